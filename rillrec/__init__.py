@@ -1,0 +1,1 @@
+"""A streaming recommender: events in through Kafka or HTTP, fresh lists out."""

@@ -1,0 +1,86 @@
+"""From JSON bytes to checked events, with a reason for each one that is rejected."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rillrec.errors import RillrecError, TooLarge
+from rillrec.events import MAX_BATCH_EVENTS, MAX_EVENT_BYTES, Event, Item, Rating, Rules, Tag, User
+
+_ANY_EVENT = msgspec.json.Decoder(Event)
+_EVENTS = msgspec.json.Decoder(list[Event])
+_UNPARSED = msgspec.json.Decoder(list[msgspec.Raw])
+_UNTYPED_AS = {
+    "rating": msgspec.json.Decoder(Rating),
+    "tag": msgspec.json.Decoder(Tag),
+    "item": msgspec.json.Decoder(Item),
+    "user": msgspec.json.Decoder(User),
+}
+
+
+class Rejection(NamedTuple):
+    position: int
+    reason: str
+
+
+def decode_event(data: bytes, default_type: str | None = None) -> Event:
+    """Raises ValueError with the reason to reject. The result still needs `Rules.check`."""
+    if len(data) > MAX_EVENT_BYTES:
+        raise ValueError(f"an event has at most {MAX_EVENT_BYTES:,} bytes")
+    try:
+        if default_type is not None:
+            try:
+                return _UNTYPED_AS[default_type].decode(data)  # type: ignore[return-value]
+            except msgspec.ValidationError:
+                if "type" not in msgspec.json.decode(data, type=dict[str, msgspec.Raw]):
+                    raise
+        return _ANY_EVENT.decode(data)
+    except UnicodeDecodeError:
+        raise ValueError("not UTF-8") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)[:300]) from None
+
+
+def decode_body(body: bytes, rules: Rules, arrival: float) -> tuple[list[Event], list[Rejection]]:
+    """Reads an object, an array or NDJSON."""
+    candidates: Sequence[Any]
+    try:
+        candidates = _EVENTS.decode(body)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        candidates = _split(body.removeprefix(b"\xef\xbb\xbf").strip())
+    if len(candidates) > MAX_BATCH_EVENTS:
+        raise TooLarge(f"a request holds at most {MAX_BATCH_EVENTS:,} events")
+    events, rejections = [], []
+    check = rules.check
+    for position, candidate in enumerate(candidates):
+        try:
+            event = decode_event(candidate) if type(candidate) is bytes else candidate
+            # A microsecond apart, so that of two undated events in one body the later one is the newer.
+            check(event, arrival + position * 1e-6)
+        except ValueError as error:
+            rejections.append(Rejection(position, str(error)))
+        else:
+            events.append(event)
+    return events, rejections
+
+
+def _split(body: bytes) -> list[bytes]:
+    try:
+        if body.startswith(b"["):
+            return _split_array(body)
+        return [bytes(msgspec.json.decode(body, type=msgspec.Raw))]
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        if body.startswith(b"["):
+            raise RillrecError(f"the body is not valid JSON: {error}") from None
+        return [line for line in body.splitlines() if line.strip()]
+
+
+def _split_array(body: bytes) -> list[bytes]:
+    try:
+        return [bytes(element) for element in _UNPARSED.decode(body)[: MAX_BATCH_EVENTS + 1]]
+    except msgspec.DecodeError:
+        # Many encoders write a bare NaN. It spoils its own event, not its neighbours.
+        elements = json.loads(body.decode(errors="surrogateescape"), parse_constant=str)
+        return [json.dumps(element).encode() for element in elements[: MAX_BATCH_EVENTS + 1]]

@@ -1,0 +1,1 @@
+"""What happened, as stored, and the pure functions that say what still stands."""

@@ -1,0 +1,151 @@
+"""`popular` counts an item's users. `trending` lets those counts decay in event time."""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+from msgspec import Meta
+
+from rillrec.facts.records import MICROS
+from rillrec.facts.rows import Array, Ids, Rows, kernel
+from rillrec.models.base import Model, Query, Scores
+from rillrec.models.source import Source, Table
+from rillrec.models.tables import RATERS
+
+HALF_LIVES = 900.0 * 4.0 ** np.arange(10)  # seconds: a quarter of an hour to seven years
+CLOCK_RANK = 10
+
+ACTIVITY_ROW = np.dtype(
+    [
+        ("first", "<i8"),
+        ("previous", "<i8"),  # the time of the entry before the last
+        ("last", "<i8"),
+        ("rating_sum", "<f8"),
+        ("users", "<i4"),
+        ("rated", "<i4"),
+        ("liked", "<i4"),
+        ("disliked", "<i4"),
+        ("newest", "<f4"),  # the weight of the last entry, kept apart so that one late event ages no others
+        ("decayed", "<f4", len(HALF_LIVES)),  # the weight of the others as of `previous`, at each half-life
+    ],
+    align=True,
+)
+
+
+def _activity(source: Source, items: Ids) -> Rows:
+    rows = np.zeros(len(items), ACTIVITY_ROW)
+    _summarise(items, source.rows(RATERS, items), 1 / (HALF_LIVES[-1] * MICROS), rows)
+    return Rows.of_lengths(rows["users"] > 0, rows[rows["users"] > 0])
+
+
+ACTIVITY = Table("activity", "item", _activity, ACTIVITY_ROW)
+
+
+def activity(source: Source) -> Array:
+    """One ACTIVITY_ROW per item, all zeros for an item that nobody has."""
+    return source.derived(_dense_activity, [ACTIVITY])
+
+
+def trends(source: Source) -> Array:
+    """Decayed counts: a row per half-life, a column per item."""
+    return source.derived(_trends, [ACTIVITY])
+
+
+class Popular(Model, frozen=True):
+    name: ClassVar[str] = "popular"
+    views: ClassVar[tuple[Table, ...]] = (ACTIVITY,)
+
+    def score(self, query: Query, source: Source) -> Scores:
+        return source.derived(_popular, [ACTIVITY])
+
+
+class Trending(Model, frozen=True):
+    name: ClassVar[str] = "trending"
+    views: ClassVar[tuple[Table, ...]] = (ACTIVITY,)
+
+    events: Annotated[float, Meta(gt=0)] = 2000  # the half-life is the time that this many events take
+
+    def score(self, query: Query, source: Source) -> Scores:
+        return source.derived(_trending, [ACTIVITY], self.events)
+
+
+def _dense_activity(source: Source) -> Array:
+    rows = source.whole(ACTIVITY)
+    padded = np.concatenate([rows.take().data, np.zeros(1, ACTIVITY_ROW)], dtype=ACTIVITY_ROW)
+    present = rows.stop > rows.start
+    return padded.take(np.where(present, np.cumsum(present) - 1, -1))
+
+
+def _trends(source: Source) -> Array:
+    rows = activity(source)
+    times = np.concatenate([rows["last"], rows["previous"][rows["users"] > 1]])
+    times = times[times > 0]
+    # A clock that one event cannot move: a live click during a backfill must not age everything else away.
+    rank = min(CLOCK_RANK, len(times) // 4)
+    clock = int(np.partition(times, -1 - rank)[-1 - rank]) if len(times) else 0
+    return _decay(rows, clock, 1 / (HALF_LIVES[-1] * MICROS))
+
+
+def _present(values: Array) -> Scores:
+    items = np.flatnonzero(values > 0).astype(np.int32)
+    return Scores(items, values[items].astype(np.float32))
+
+
+def _popular(source: Source) -> Scores:
+    rows = activity(source)
+    return _present(rows["users"] - rows["disliked"])
+
+
+def _trending(source: Source, events: float) -> Scores:
+    counts = trends(source)
+    # Steady traffic leaves events / ln 2 standing at the half-life that we want.
+    place = np.interp(np.log(events / np.log(2)), np.log1p(counts.sum(1, np.float64)), np.arange(len(counts)))
+    lower = min(int(place), len(counts) - 2)
+    share = np.float32(place - lower)
+    return _present((1 - share) * counts[lower] + share * counts[lower + 1])
+
+
+@kernel
+def _summarise(items: Ids, raters: Rows, slowest: float, rows: Array) -> None:
+    for position in range(len(items)):
+        first, end, row = raters.start[items[position]], raters.stop[items[position]], rows[position]
+        if first == end:
+            continue
+        row["first"], row["last"] = raters.data[first]["time"], raters.data[end - 1]["time"]
+        row["previous"], row["users"] = raters.data[max(first, end - 2)]["time"], end - first
+        decayed = np.zeros(len(HALF_LIVES))
+        for at in range(first, end):
+            entry = raters.data[at]
+            row["liked"] += entry["liked"] > 0
+            row["disliked"] += entry["liked"] < 0
+            if not np.isnan(entry["rating"]):
+                row["rated"] += 1
+                row["rating_sum"] += entry["rating"]
+            if entry["liked"] < 0:
+                continue
+            if at == end - 1:
+                row["newest"] = 1
+                continue
+            factor = np.exp2((entry["time"] - row["previous"]) * slowest)
+            for scale in range(len(HALF_LIVES) - 1, -1, -1):
+                decayed[scale] += factor
+                factor = _four_times_faster(factor)
+        for scale in range(len(HALF_LIVES)):
+            row["decayed"][scale] = decayed[scale]
+
+
+@kernel
+def _decay(rows: Array, clock: int, slowest: float) -> Array:
+    counts = np.zeros((len(HALF_LIVES), len(rows)), np.float32)
+    for item in range(len(rows)):
+        row = rows[item]
+        newest = np.exp2(min(row["last"] - clock, 0) * slowest)
+        others = np.exp2(min(row["previous"] - clock, 0) * slowest)
+        for scale in range(len(HALF_LIVES) - 1, -1, -1):
+            counts[scale, item] = row["newest"] * newest + row["decayed"][scale] * others
+            newest, others = _four_times_faster(newest), _four_times_faster(others)
+    return counts
+
+
+@kernel
+def _four_times_faster(factor: float) -> float:
+    return (factor * factor) * (factor * factor) if factor > 1e-7 else 0.0

@@ -1,0 +1,1 @@
+"""From a request to an answer, over any Source."""

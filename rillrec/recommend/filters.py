@@ -1,0 +1,130 @@
+"""Which items a request may list, as a mask, so that filters act before the cut."""
+
+import operator
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rillrec.errors import RillrecError
+from rillrec.facts.notes import Listing
+from rillrec.facts.rows import NO_IDS, Array, Ids, as_ids
+from rillrec.models.source import Source
+from rillrec.models.tables import LISTINGS
+from rillrec.models.tally import known_items
+
+GENRE = "genre"
+_CLAUSE = re.compile(r"([^<>=!]+)(<=|>=|!=|=|<|>)(.*)", re.DOTALL)
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+Value = str | float
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    genre: Sequence[str] = ()  # any of these
+    where: Sequence[str] = ()  # all of these, except that `=` on one attribute means any of its values
+    exclude: Sequence[str] = ()
+    among: Sequence[str] = ()
+    cap: Sequence[str] = ()  # "brand:2": at most two items of each brand
+
+
+class Column(NamedTuple):
+    """One attribute, or the genres, over the catalogue."""
+
+    holders: dict[Value, Ids]
+    numbers: Array  # NaN where an item has none
+
+
+class Cap(NamedTuple):
+    name: str
+    most: int
+
+
+def allowed_items(source: Source, filters: Filters) -> Array:
+    """A new mask, which the caller may change."""
+    allowed = source.derived(_available, [LISTINGS], exact=True) & known_items(source)
+    wanted: dict[str, list[str]] = {GENRE: list(filters.genre)} if filters.genre else {}
+    for name, sign, text in map(parse_clause, filters.where):
+        if sign == "=":
+            wanted.setdefault(name, []).append(text)
+        elif sign == "!=":
+            allowed[holders(source, name, comparable(text))] = False
+        else:
+            allowed &= _ORDERINGS[sign](_column(source, name).numbers, float(text))
+    for name, texts in wanted.items():
+        allowed &= mask_of(source, *(holders(source, name, comparable(text)) for text in texts))
+    if filters.among:
+        allowed &= mask_of(source, item_numbers(source, filters.among))
+    if filters.exclude:
+        allowed[item_numbers(source, filters.exclude)] = False
+    return allowed
+
+
+def parse_clause(clause: str) -> tuple[str, str, str]:
+    if not (match := _CLAUSE.fullmatch(clause)):
+        raise RillrecError(f"where={clause[:60]!r} should look like brand=Acme or price<20")
+    name, sign, text = (part.strip() for part in match.groups())
+    if sign in _ORDERINGS and not isinstance(comparable(text), float):
+        raise RillrecError(f"where={clause[:60]!r} needs a number after {sign}")
+    return name, sign, text
+
+
+def parse_cap(text: str) -> Cap:
+    if not (match := re.fullmatch(r"(.+)[:=]\s*([1-9]\d{0,5})", text)):
+        raise RillrecError(f"cap={text[:60]!r} should look like genre:2 or brand:1")
+    return Cap(match[1].strip(), int(match[2]))
+
+
+def comparable(value: Any) -> Value:
+    """Letter case does not matter, and 20, 20.0 and "20" are one value."""
+    if not isinstance(value, bool):
+        with suppress(ValueError, OverflowError):
+            if np.isfinite(number := float(value)):
+                return number
+    return str(value).strip().casefold()
+
+
+def values_of(listing: Listing, name: str) -> set[Value]:
+    found = listing.genres if name == GENRE and listing.genres else listing.attributes.get(name, ())
+    return set(map(comparable, found)) if isinstance(found, list | tuple) else {comparable(found)}
+
+
+def holders(source: Source, name: str, value: Value) -> Ids:
+    return _column(source, name).holders.get(value, NO_IDS)
+
+
+def item_numbers(source: Source, names: Sequence[str]) -> Ids:
+    """Leaves out names that no event has mentioned."""
+    return as_ids([source.item_numbers[name] for name in names if name in source.item_numbers])
+
+
+def mask_of(source: Source, *groups: Ids) -> Array:
+    mask = np.zeros(source.count("item"), np.bool_)
+    for items in groups:
+        mask[items] = True
+    return mask
+
+
+def _available(source: Source) -> Array:
+    return np.array([listing.available for listing in source.objects(LISTINGS)], np.bool_)
+
+
+def _column(source: Source, name: str) -> Column:
+    return source.derived(_build_column, [LISTINGS], name, exact=True)
+
+
+def _build_column(source: Source, name: str) -> Column:
+    found: dict[Value, list[int]] = defaultdict(list)
+    numbers = np.full(source.count("item"), np.nan)
+    for item, listing in enumerate(source.objects(LISTINGS)):
+        if name in listing.attributes or (name == GENRE and listing.genres):
+            for value in values_of(listing, name):
+                found[value].append(item)
+                if isinstance(value, float):
+                    numbers[item] = np.fmin(numbers[item], value)
+    return Column({value: as_ids(items) for value, items in found.items()}, numbers)

@@ -1,0 +1,1 @@
+"""The Faust app: events to facts, facts to views, lists to the topic."""

@@ -1,0 +1,1 @@
+"""Sending and receiving bytes: Apache Kafka, or a Redis Stream."""
