@@ -1,0 +1,57 @@
+"""Lists in which a user's neighbours vote for their own items, and the reasons for them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rillrec.facts.rows import Array, Ids, Rows, as_ids
+from rillrec.models.base import Because, Query, Scores
+from rillrec.models.similarity import summed
+from rillrec.models.source import Source
+from rillrec.models.tables import HISTORY
+from rillrec.models.top import best
+
+REASONS = 3
+
+
+class Ballot(NamedTuple):
+    histories: Rows  # one for each neighbour, end to end
+    shares: Array  # what each of their entries adds to its item's score
+
+    def scores(self) -> Scores:
+        return summed(self.histories.data["id"], self.shares)
+
+    def explain(self, query: Query, source: Source, items: Ids) -> list[Because]:
+        """A neighbour's vote is credited evenly to the items that they share with the user, dislikes apart."""
+        voters, held = self.histories.owners(), self.histories.data["id"]
+        count = len(self.histories.start)
+        shared = np.isin(held, query.history["id"][query.history["liked"] >= 0])
+        sharers, common = voters[shared], held[shared]
+        overlaps = np.bincount(sharers, minlength=count)[sharers]
+        found = []
+        for item in items.tolist():
+            given = np.bincount(voters[held == item], self.shares[held == item], count)
+            found.append(reasons(source, *summed(common, given[sharers] / overlaps * (common != item))))
+        return found
+
+
+def votes(entries: Array) -> Array:
+    """How much each entry speaks for its item. A middling rating is still a choice; a dislike speaks against."""
+    taste = entries["taste"]
+    return np.where((entries["liked"] < 0) | np.isnan(entries["rating"]), taste, (1 + taste) / 2)
+
+
+def leading(source: Source, users: Scores, count: int) -> Scores:
+    chosen = best(users.items, users.values, source.hashes["user"], count)
+    return Scores(users.items[chosen], users.values[chosen])
+
+
+def neighbours_ballot(source: Source, users: Scores) -> Ballot:
+    histories = source.rows(HISTORY, users.items).take(users.items, newest=source.caps.history)
+    return Ballot(histories, np.repeat(users.values, histories.lengths()) * votes(histories.data))
+
+
+def reasons(source: Source, items: Array, shares: Array) -> Because:
+    """The few items with the greatest positive shares."""
+    items, shares = as_ids(items[shares > 0]), shares[shares > 0].astype(np.float32)
+    return Because(items[best(items, shares, source.hashes["item"], REASONS)].tolist(), [])
