@@ -84,7 +84,12 @@ class UserKnn(Knn, frozen=True):
 
     def predict(self, query: Query, source: Source, items: Ids) -> Array:
         require_ratings(source, self.name, query.history)
-        alike = similar_to_history(source, query.history, query.user, self.measure or PREDICTING, self.shrinkage)
+        return self.predict_from(self.predictors(query, source), query, source, items)
+
+    def predictors(self, query: Query, source: Source) -> Scores:
+        return similar_to_history(source, query.history, query.user, self.measure or PREDICTING, self.shrinkage)
+
+    def predict_from(self, alike: Scores, query: Query, source: Source, items: Ids) -> Array:
         raters, means = source.rows(RATERS, items), user_means(source)
         weights = np.zeros(source.count("user"), np.float32)
         weights[alike.items] = alike.values

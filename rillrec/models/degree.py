@@ -1,0 +1,168 @@
+"""The graph of users who share an item: each user's degree, and who is among the least connected."""
+
+from math import ceil
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rillrec.errors import TooLarge
+from rillrec.facts.records import NOBODY
+from rillrec.facts.rows import Array, Ids, Rows, as_ids, kernel
+from rillrec.models.source import Source, Table
+from rillrec.models.summary import USER_SUMMARY, column
+from rillrec.models.tables import HISTORY, RATERS
+from rillrec.models.tally import known_users
+
+if TYPE_CHECKING:
+    import networkx
+
+DEGREE_ROW = np.dtype([("degree", "<i4")])
+MEMBER = np.dtype([("id", "<i4"), ("rank", "<f4")])  # the rank is the user's hash, as a number from 0 to 1
+
+GRAY_SHEEP = "gray-sheep"
+GRAY_SHARE = 0.05  # of users, until a retrain has chosen
+HISTORY_REACH = 10  # a degree reads this many times `caps.history` items
+MAX_EDGES = 2_000_000  # NetworkX takes about a gigabyte to hold and write these
+BINS = 30
+
+
+class Standing(NamedTuple):
+    degree: int
+    centrality: float
+    gray_sheep: bool
+
+
+def _audiences(source: Source, items: Ids) -> Rows:
+    """Each item's raters of lowest hash, in that order: one more than the cap, to show that there are more."""
+    raters = source.rows(RATERS, items).take(items)
+    members = np.empty(len(raters.data), MEMBER)
+    members["id"] = raters.data["id"]
+    high_bits = source.hashes["user"][members["id"]] >> np.uint64(32)
+    members["rank"] = high_bits / 2**32
+    order = np.argsort(raters.owners().astype(np.uint64) << np.uint64(32) | high_bits)
+    return Rows(
+        raters.start, np.minimum(raters.stop, raters.start + source.caps.audience + 1), members.take(order)
+    ).take()
+
+
+AUDIENCE = Table("audience", "item", _audiences, MEMBER, stored=False)
+
+
+def _degrees(source: Source, users: Ids) -> Rows:
+    histories = source.rows(HISTORY, users).take(users, newest=HISTORY_REACH * source.caps.history)
+    present = histories.lengths() > 0
+    return Rows.of_lengths(present, _degrees_of(source, histories, users)[present].view(DEGREE_ROW))
+
+
+def _degrees_of(source: Source, histories: Rows, users: Ids) -> Array:
+    items = Rows(histories.start, histories.stop, as_ids(histories.data["id"]))
+    audiences = source.rows(AUDIENCE, items.data)
+    counts, shares = _count_co_raters(users, items, audiences, source.caps.audience, source.count("user"))
+    if (estimated := shares < 1).any():
+        most = np.count_nonzero(source.whole(USER_SUMMARY).lengths()) - 1
+        counts[estimated] = np.maximum(np.minimum(np.rint(counts / shares)[estimated], most), source.caps.audience)
+    return counts
+
+
+DEGREE = Table("degree", "user", _degrees, DEGREE_ROW, reads=(USER_SUMMARY,))  # no row for a user without items
+
+
+def degrees(source: Source) -> Array:
+    """By user, from the view: -1 for one who has no row."""
+    return column(source, DEGREE, "degree", -1)
+
+
+def fresh_degree(source: Source, history: Array, user: int) -> int:
+    """From the facts: a stored row misses the co-raters who came after it."""
+    history = history[-HISTORY_REACH * source.caps.history :]
+    return int(_degrees_of(source, Rows.of_lengths([len(history)], history), as_ids([user]))[0])
+
+
+def gray_threshold(source: Source, share: float | None = None) -> int:
+    """The degree at or under which that share of users lie. A share stays right as the graph grows."""
+    if share is None:
+        share = source.settings.models.get(GRAY_SHEEP, {}).get("share")
+    if share is None:
+        share = source.learned.get(GRAY_SHEEP, {}).get("share", [GRAY_SHARE])[0]
+    ordered = source.derived(_ordered_degrees, [DEGREE])
+    if not len(ordered):
+        return 0
+    # Ties must not take in the typical user.
+    return max(min(int(ordered[ceil(float(share) * len(ordered)) - 1]), int(ordered[len(ordered) // 2]) - 1), 0)
+
+
+def standing(source: Source, user: int) -> Standing:
+    degree = fresh_degree(source, source.row(HISTORY, user), user)
+    known = known_users(source)
+    others = int(known.sum()) - int(known[user : user + 1].sum())
+    return Standing(degree, degree / max(others, degree, 1), degree <= gray_threshold(source))
+
+
+def degree_distribution(source: Source) -> dict[str, Any]:
+    """Users with items, in bins of equal width that include both their ends."""
+    ordered, threshold = source.derived(_ordered_degrees, [DEGREE]), gray_threshold(source)
+    width = int(ordered.max(initial=0)) // BINS + 1
+    counts = np.bincount(ordered // width).tolist()
+    return {
+        "users": len(ordered),
+        "threshold": threshold,
+        "gray_sheep": int((ordered <= threshold).sum()),
+        "bins": [{"from": at * width, "to": (at + 1) * width - 1, "users": count} for at, count in enumerate(counts)],
+    }
+
+
+def user_graph(source: Source, max_edges: int = MAX_EDGES) -> "networkx.Graph":
+    """Exact whatever the caps. An edge's weight is the number of items that its users share."""
+    import networkx
+
+    known = known_users(source)
+    users = as_ids(np.flatnonzero(known))
+    names = dict(zip(users.tolist(), source.user_names(users), strict=True))
+    too_large = TooLarge(f"the user graph has more than {max_edges:,} edges, which is too many to export")
+    if np.maximum(degrees(source), 0).sum() > 2.5 * max_edges:  # beyond any error of the estimates
+        raise too_large
+    graph, edges = networkx.Graph(), 0
+    graph.add_nodes_from(names.values())
+    histories, raters = source.whole(HISTORY), source.whole(RATERS)
+    for user, name in names.items():
+        others, shared = np.unique(raters.take(histories.row(user)["id"]).data["id"], return_counts=True)
+        later = (others > user) & known[others]
+        if (edges := edges + int(later.sum())) > max_edges:
+            raise too_large
+        graph.add_weighted_edges_from(
+            (name, names[other], count)
+            for other, count in zip(others[later].tolist(), shared[later].tolist(), strict=True)
+        )
+    threshold = gray_threshold(source)
+    for name, degree in graph.degree:
+        graph.nodes[name].update(Standing(degree, degree / max(len(graph) - 1, 1), degree <= threshold)._asdict())
+    return graph
+
+
+def _ordered_degrees(source: Source) -> Array:
+    found = degrees(source)
+    return np.sort(found[found >= 0]).astype(np.int64)
+
+
+@kernel
+def _count_co_raters(users: Ids, items: Rows, audiences: Rows, cap: int, user_count: int) -> tuple[Array, Array]:
+    """A bottom-k sketch of the union: co-raters are counted in the share of the hash range that every row covers."""
+    counts, shares = np.zeros(len(users), np.int32), np.ones(len(users))
+    counted_for = np.zeros(user_count, np.int32)
+    start, stop, members = audiences
+    for row in range(len(users)):
+        own, share, count = items.data[items.start[row] : items.stop[row]], np.float32(2), 0
+        for item in own:
+            if stop[item] - start[item] > cap:
+                share = min(share, members[stop[item] - 1]["rank"])
+        if users[row] != NOBODY:
+            counted_for[users[row]] = row + 1
+        for item in own:
+            for member in members[start[item] : stop[item]]:
+                if member["rank"] >= share:
+                    break
+                other = np.uint32(member["id"])
+                count += counted_for[other] != row + 1
+                counted_for[other] = row + 1
+        counts[row], shares[row] = count, min(share, 1.0)
+    return counts, shares

@@ -1,0 +1,75 @@
+"""`together`: the items that one user took in the same millisecond, which is a basket."""
+
+import numpy as np
+
+from rillrec.facts.history import LIKED, compact
+from rillrec.facts.records import ACTION, RATING, RETRACT
+from rillrec.facts.rows import Array, Ids, Rows, as_ids
+from rillrec.models.base import NO_SCORES, Scores
+from rillrec.models.popularity import ACTIVITY
+from rillrec.models.similarity import SHRINKAGE, summed
+from rillrec.models.source import Source
+from rillrec.models.summary import column
+from rillrec.models.tables import RATERS, standing_records
+
+TIME_BITS = 43  # milliseconds until the year 2248; the user's position goes above them
+
+
+def similar_items(source: Source, items: Ids) -> Scores:
+    """The cosine of two items' baskets, shrunk, among the newest users of each of `items`."""
+    if not len(items):
+        return NO_SCORES
+    reach = min(source.caps.raters, max(source.caps.predictors // len(items), 1))
+    raters = source.rows(RATERS, items)
+    newest = raters.take(items, newest=reach)
+    users = np.unique(newest.data["id"])
+    baskets, held = _basket_contents(source, standing_records(source, "user", users), items)
+    sizes = column(source, ACTIVITY, "users", 0)
+    found = []
+    for item in items.tolist():
+        own = baskets[held == item]
+        shared = np.bincount(held[np.isin(baskets, own) & (held != item)])
+        others = np.flatnonzero(shared)
+        read = np.isin(raters.row(item)["id"], users).mean() if len(others) else 1
+        most = np.maximum(np.sqrt(len(own) * read * sizes[others]), shared[others])
+        found.append((others, shared[others] / (most + SHRINKAGE)))
+    return summed(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _basket_contents(source: Source, logs: Rows, items: Ids) -> tuple[Array, Ids]:
+    """Distinct pairs of a basket's number and an item in it, for the baskets that may hold one of `items`.
+
+    A history keeps only each item's newest time, so a repeat buyer's older baskets are only in the records.
+    """
+    records, owners, count = logs.data, logs.owners().astype(np.int64), source.count("item")
+    ids, times = as_ids(records["id"]), records["time"] // 1000
+    stamps = owners << TIME_BITS | times
+    wanted = np.unique(stamps[np.isin(ids, items) & (times > 0)])
+    baskets = np.searchsorted(wanted, stamps)
+    inside = np.flatnonzero(np.append(wanted, -1)[baskets] == stamps)
+    inside = inside[_are_choices(source, records.take(inside))]
+    inside = inside[_still_stand(records, owners * count + ids, inside)]
+    pairs = np.unique(baskets[inside] * count + ids[inside])
+    return pairs // count, as_ids(pairs % count)
+
+
+def _are_choices(source: Source, records: Array) -> Array:
+    """Ratings and actions, apart from dislikes."""
+    low, high, labels, weights = source.meaning
+    acted = (records["kind"] == ACTION) & ~np.isin(records["label"], labels[weights < 0])
+    tastes = 2 * (records["value"] - low) / (high - low) - 1
+    return acted | ((records["kind"] == RATING) & (tastes > 1e-6 - LIKED))
+
+
+def _still_stand(records: Array, subjects: Array, chosen: Array) -> Array:
+    """Which of the chosen records no retraction or newer rating overrides. A subject is a user and an item."""
+    overriding = subjects[(records["kind"] == RATING) | (records["kind"] == RETRACT)]
+    doubted = np.intersect1d(subjects[chosen], overriding)
+    about = np.flatnonzero(np.isin(subjects, doubted))
+    contested = records.take(about)
+    # Numbered by subject, many users' records compact as one log; `lead` decides nothing, and carries their places.
+    contested["id"], contested["lead"] = np.searchsorted(doubted, subjects[about]), about
+    stands = np.ones(len(records), np.bool_)
+    stands[about] = False
+    stands[compact(contested)["lead"]] = True
+    return stands[chosen]
