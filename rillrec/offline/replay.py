@@ -52,7 +52,7 @@ def eligible_queries(facts: Facts, settings: Settings, events: Array, threshold:
     entries = entries_alone(facts, settings, events)
     first = np.zeros(len(events), np.bool_)
     first[np.unique(pair_keys(facts, facts.users[events], entries["id"]), return_index=True)[1]] = True
-    listable = {"false": first, "true": True, "only": ~first}[settings.seen]
+    listable = {"false": first, "true": np.ones_like(first), "only": ~first}[settings.seen]
     return is_relevant(entries, threshold) & (entries["time"] > 0) & listable
 
 
@@ -82,12 +82,19 @@ class Replay:
     def advance(self, before: int) -> None:
         if due := int(np.searchsorted(self._times, before)):
             self.source.show(self._hidden[:due])
+            for cache in self.source._caches.values():  # `tidy` leaves `start` and `stop` as views of one array
+                if cache.rows.stop.base is not None:
+                    cache.rows = cache.rows._replace(stop=cache.rows.stop.copy())
             self._hidden, self._times = self._hidden[due:], self._times[due:]
+
+    def query(self, user: int, time: int) -> Query:
+        """The user's request just before that time."""
+        self.advance(time)
+        return make_query(self.source, user, allowed_items(self.source, Filters()), self.source.settings.seen, at=time)
 
     def queries(self, positions: Array) -> Iterator[tuple[Query, int]]:
         """For events in time order: the request made just before each, and the item that the user then chose."""
-        source, facts = self.source, self.source.facts
+        facts = self.source.facts
         records = facts.records.take(positions)
         for user, (time, item) in zip(facts.users[positions].tolist(), records[["time", "id"]].tolist(), strict=True):
-            self.advance(time)
-            yield make_query(source, user, allowed_items(source, Filters()), source.settings.seen, at=time), item
+            yield self.query(user, time), item
