@@ -9,8 +9,9 @@ from msgspec import Meta
 from rillrec.facts.rows import Array, Ids, Rows, as_ids, kernel
 from rillrec.models.base import NO_SCORES, SCORED, Because, Model, Query, Scores
 from rillrec.models.interests import INTERESTS, clustered, top_words
-from rillrec.models.popularity import ACTIVITY, activity
+from rillrec.models.popularity import ACTIVITY
 from rillrec.models.source import Source, Table
+from rillrec.models.summary import on_scale, plain_guesses, rated, require_ratings
 from rillrec.models.terms import TERM, TERMS, Index, counted_terms, spellings, summed, term_index, vector_of
 from rillrec.models.top import best
 
@@ -50,18 +51,15 @@ class Tfidf(Model, frozen=True):
 
     def predict(self, query: Query, source: Source, items: Ids) -> Array:
         """The user's mean, moved towards their ratings of items with like text."""
-        low, high = source.scale
-        own = as_ids(query.history["id"])
-        ratings = low + (query.history["taste"].astype(np.float64) + 1) / 2 * (high - low)  # actions count too
-        mean = (ratings.sum() + source.derived(_mean_rating, [ACTIVITY])) / (len(ratings) + 1)
-        predicted = np.full(len(items), mean)
-        if (index := term_index(source)) is not None:
+        require_ratings(source, self.name, query.history)
+        predicted, own = plain_guesses(source, query.history, items), rated(query.history)
+        if len(own) and (index := term_index(source)) is not None:
             moved, weight = (
-                _products(index.vectors, len(index.idf), Profile(own, weights.astype(np.float32)).vector(index), items)
-                for weights in (ratings - mean, np.ones(len(own)))
+                _products(index.vectors, len(index.idf), Profile(as_ids(own["id"]), weights).vector(index), items)
+                for weights in (own["rating"] - own["rating"].mean(), np.ones(len(own), np.float32))
             )
             predicted += moved / (weight + self.shrinkage)
-        return np.clip(predicted, low, high).astype(np.float32)
+        return on_scale(source, predicted)
 
     def _profile(self, query: Query, source: Source, index: Index) -> Profile:
         interests = _interest_vector(source, index, query.person.interests)
@@ -111,12 +109,6 @@ def _interest_vector(source: Source, index: Index, interests: Sequence[str]) -> 
     if not interests:
         return NO_VECTOR
     return vector_of(index, np.array(counted_terms(interests, source.settings.language), TERM))
-
-
-def _mean_rating(source: Source) -> float:
-    rows = activity(source)
-    rated = rows["rated"].sum()
-    return float(np.sort(rows["rating_sum"]).sum() / rated) if rated else sum(source.scale) / 2
 
 
 def _matches(index: Index, profile: Profile, budget: int) -> Scores:

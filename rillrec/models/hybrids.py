@@ -1,0 +1,195 @@
+"""`weighted` and `inverse-rank` (Barbosa 2014, 4.7): one blend of any models. And the blended item measures."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from operator import methodcaller
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+from msgspec import Meta
+
+from rillrec.errors import NotReady, RillrecError
+from rillrec.facts.rows import Array, Ids
+from rillrec.models import sequence, similarity, tfidf
+from rillrec.models.base import NO_SCORES, Because, Model, Query, Scores
+from rillrec.models.popularity import activity
+from rillrec.models.registry import Measure, get_model
+from rillrec.models.source import Source
+from rillrec.models.summary import on_scale
+from rillrec.models.top import best
+from rillrec.settings import MAX_LIST_LENGTH, Settings
+
+REASONS = 3
+SEQUENCE_SHARE = 0.5  # of the collaborative evidence in `similar_auto`; the rest is cosine
+EVEN_SUPPORT = 5  # users of an item at which that evidence weighs as much as its text
+LEAST_CONTENT = 0.3
+
+T = TypeVar("T")
+
+
+class Answer(NamedTuple):
+    model: Model
+    weight: float
+    value: Any
+
+
+class Blend(Model, frozen=True):
+    scaled: bool = False  # predicts as the thesis does: the score over the best one, stretched over the scale
+
+    def weights(self) -> Sequence[tuple[str, float]]:
+        """The name of each model that it holds, with its weight."""
+        raise NotImplementedError
+
+    def points(self, scores: Scores, source: Source) -> Scores:
+        """A part's scores on the footing that they are added on."""
+        raise NotImplementedError
+
+    def parts(self, source: Source) -> list[Model]:
+        return [model for model, _ in self._weighted_models(source)]
+
+    def score(self, query: Query, source: Source) -> Scores:
+        return _added(added for _, added in self._additions(query, source))
+
+    def explain(self, query: Query, source: Source, items: Ids) -> list[Because]:
+        """Each part's reasons, weighed by what that part added to the item's score and by their order."""
+        votes = [(defaultdict[int, float](float), defaultdict[str, float](float)) for _ in items]
+        for model, added in self._additions(query, source):
+            shares = _values_at(source, added, items)
+            places = np.flatnonzero(shares > 0)
+            for place, because in zip(places, model.explain(query, source, items[places]), strict=True):
+                _vote(votes[place][0], because.items, shares[place])
+                _vote(votes[place][1], because.keywords, shares[place])
+        return [Because(_leading(own), _leading(keywords)) for own, keywords in votes]
+
+    def predict(self, query: Query, source: Source, items: Ids) -> Array:
+        """The weighted mean of the parts that predict ratings. If none does, the score is scaled."""
+        predicting = [] if self.scaled else [part for part in self._weighted_models(source) if part[0].predicts()]
+        if predicting:
+            _, weights, ratings = zip(
+                *_ask(source, predicting, methodcaller("predict", query, source, items)), strict=True
+            )
+            return on_scale(source, np.average(ratings, 0, weights))
+        allowed, (low, high) = query.allowed.copy(), source.scale
+        allowed[items] = True
+        scores = _over_best(self.score(replace(query, allowed=allowed), source))
+        return on_scale(source, low + (high - low) * _values_at(source, scores, items))
+
+    def _weighted_models(self, source: Source) -> list[tuple[Model, float]]:
+        held_models(self, source.settings)
+        return [(get_model(name, source.settings), weight) for name, weight in self.weights() if weight]
+
+    def _additions(self, query: Query, source: Source) -> Iterator[tuple[Model, Scores]]:
+        for model, weight, scores in _ask(source, self._weighted_models(source), methodcaller("score", query, source)):
+            yield model, _times(self.points(_among(scores, query.allowed), source), weight)
+
+
+class Weighted(Blend, frozen=True):
+    name: ClassVar[str] = "weighted"
+
+    content: str = "tfidf"
+    collaborative: str = "item-knn"
+    alpha: Annotated[float, Meta(ge=0, le=1)] = 0.5  # the collaborative share
+
+    def weights(self) -> Sequence[tuple[str, float]]:
+        return (self.content, 1 - self.alpha), (self.collaborative, self.alpha)
+
+    def points(self, scores: Scores, source: Source) -> Scores:
+        return _over_best(scores)
+
+
+class InverseRank(Blend, frozen=True):
+    name: ClassVar[str] = "inverse-rank"
+
+    models: Annotated[tuple[str, ...], Meta(min_length=1, max_length=16)] = ("tfidf", "item-knn", "popular")
+    offset: Annotated[float, Meta(ge=0, le=1e4)] = 0  # added to every position, which favours items that lists agree on
+
+    def weights(self) -> Sequence[tuple[str, float]]:
+        return [(name, 1.0) for name in self.models]
+
+    def points(self, scores: Scores, source: Source) -> Scores:
+        order = best(*scores, source.hashes["item"], MAX_LIST_LENGTH)
+        return Scores(scores.items[order], 1 / (np.arange(1, len(order) + 1, dtype=np.float32) + self.offset))
+
+
+def held_models(model: Model, settings: Settings, holders: tuple[str, ...] = ()) -> list[Model]:
+    """A model, and every model within it if it is a blend. Refuses a cycle."""
+    path = (*holders, model.name)
+    if model.name in holders:
+        raise RillrecError(f"a blend cannot hold itself: {' holds '.join(path)}")
+    names = [name for name, _ in model.weights()] if isinstance(model, Blend) else []
+    return [model, *(held for name in names for held in held_models(get_model(name, settings), settings, path))]
+
+
+def similar_weighted(source: Source, items: Ids) -> Scores:
+    """Text and cosine neighbours, in the shares that `weighted` is set to."""
+    alpha = get_model(Weighted.name, source.settings).alpha  # type: ignore[attr-defined]
+    return _mixed(source, items, {tfidf.similar_items: 1 - alpha, similarity.items_by_cosine: alpha})
+
+
+def similar_auto(source: Source, items: Ids) -> Scores:
+    """Who took the items and what they took next; and text, which weighs more the fewer users the items have."""
+    users = activity(source)["users"]
+    support = float(users[items[items < len(users)]].sum()) / max(len(items), 1)
+    collaborative = (1 - LEAST_CONTENT) * (support + 1) / (support + 1 + EVEN_SUPPORT)
+    measures = {
+        similarity.items_by_cosine: collaborative * (1 - SEQUENCE_SHARE),
+        sequence.similar_items: collaborative * SEQUENCE_SHARE,
+        tfidf.similar_items: 1 - collaborative,
+    }
+    return _mixed(source, items, measures)
+
+
+def _mixed(source: Source, items: Ids, measures: dict[Measure, float]) -> Scores:
+    others = np.ones(source.count("item"), np.bool_)
+    others[items] = False  # an item's likeness to itself must not set the scale
+    return _added(
+        _times(_over_best(_among(measure(source, items), others)), weight) for measure, weight in measures.items()
+    )
+
+
+def _ask(source: Source, parts: list[tuple[Model, float]], question: Callable[[Model], Any]) -> list[Answer]:
+    """In a store without ratings, a part that needs them adds nothing, unless no other is left."""
+    answers, refusals = [], []
+    for model, weight in parts:
+        try:
+            answers.append(Answer(model, weight, question(model)))
+        except NotReady as refusal:
+            if activity(source)["rated"].any():
+                raise
+            refusals.append(refusal)
+    if not answers:
+        raise refusals[0]
+    return answers
+
+
+def _among(scores: Scores, allowed: Array) -> Scores:
+    wanted = allowed[scores.items] & (scores.values > 0)
+    return Scores(scores.items.compress(wanted), scores.values.compress(wanted))
+
+
+def _times(scores: Scores, weight: float) -> Scores:
+    return Scores(scores.items, scores.values * np.float32(weight))
+
+
+def _over_best(scores: Scores) -> Scores:
+    return Scores(scores.items, scores.values / scores.values.max()) if len(scores.items) else NO_SCORES
+
+
+def _added(parts: Iterable[Scores]) -> Scores:
+    return similarity.summed(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _values_at(source: Source, scores: Scores, items: Ids) -> Array:
+    dense = np.zeros(source.count("item"), np.float32)
+    dense[scores.items] = scores.values
+    return dense[items]
+
+
+def _vote(votes: dict[T, float], reasons: list[T], share: float) -> None:
+    for position, reason in enumerate(reasons, 1):
+        votes[reason] += share / position
+
+
+def _leading(votes: dict[T, float]) -> list[T]:
+    return sorted(votes, key=votes.__getitem__, reverse=True)[:REASONS]

@@ -1,0 +1,103 @@
+"""WordNet 3.0 as arrays: the first synset of each word, and the Wu-Palmer similarity exactly as NLTK gives it."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from rillrec.errors import NotReady
+from rillrec.facts.records import digest, hashes_of
+from rillrec.facts.rows import Array, Ids, Rows, kernel
+
+UNKNOWN = -1
+SYNSET = np.dtype(
+    [
+        ("lemma", "<i4"),  # equal where the first lemmas are
+        ("least_depth", "u1"),
+        ("greatest_depth", "u1"),
+        ("height", "u1"),  # steps to its farthest ancestor
+        ("minor_root", "?"),  # a root other than that of the nouns
+    ],
+    align=True,
+)
+ANCESTOR = np.dtype([("id", "<i4"), ("steps", "u1")], align=True)
+HOW_TO_GET_IT = "run `python -m rillrec.models.wordnet_setup` where pip can reach a package index"
+
+
+class WordNet(NamedTuple):
+    forms: Array  # the sorted hashes of every word that it knows, inflected or not
+    first_synsets: Ids  # of each form
+    synsets: Array  # SYNSET, in the order of their names
+    ancestors: Rows  # ANCESTOR: a synset and all above it, by least depth, deepest first, and then by name
+
+    def lookup(self, words: Iterable[str]) -> Ids:
+        """The first synset of each lower-case word, or UNKNOWN."""
+        hashes = word_hashes(words)
+        places = np.searchsorted(self.forms, hashes).clip(max=len(self.forms) - 1)
+        return np.where(self.forms[places] == hashes, self.first_synsets[places], np.int32(UNKNOWN))
+
+    def lemmas(self, synsets: Ids) -> Ids:
+        return np.where(synsets == UNKNOWN, synsets, self.synsets["lemma"][synsets])
+
+    def wu_palmer(self, these: Ids, others: Ids) -> Array:
+        """A column for each of these synsets and a row for each of the others; 0 where one is UNKNOWN."""
+        return _wu_palmer(self.synsets, self.ancestors, these, others)
+
+
+def word_hashes(words: Iterable[str]) -> Array:
+    return hashes_of(b"".join(map(digest, words)))
+
+
+def wordnet_file() -> Path:
+    return user_cache_path("rillrec") / "wordnet" / "arrays-1.npz"
+
+
+def load_wordnet() -> WordNet:
+    """Never downloads: that is for `wordnet_setup`."""
+    try:
+        return _read(wordnet_file())
+    except FileNotFoundError:
+        raise NotReady(
+            f"this model needs WordNet, which rillrec fetches as it starts: try again in a minute, or {HOW_TO_GET_IT}"
+        ) from None
+
+
+@cache
+def _read(path: Path) -> WordNet:
+    with np.load(path) as arrays:
+        ancestors = Rows.of_lengths(arrays["ancestor_counts"], arrays["ancestors"].view(ANCESTOR))
+        return WordNet(arrays["forms"], arrays["first_synsets"], arrays["synsets"].view(SYNSET), ancestors)
+
+
+@kernel
+def _wu_palmer(synsets: Array, ancestors: Rows, these: Ids, others: Ids) -> Array:
+    """Wu and Palmer (1994): 2·depth / (2·depth + the steps from each of the two up to their lowest common ancestor)."""
+    similar = np.zeros((len(others), len(these)), np.float32)
+    steps_to = np.full(len(synsets), -1, np.int8)
+    for column in range(len(these)):
+        if (this := these[column]) == UNKNOWN:
+            continue
+        for position in range(ancestors.start[this], ancestors.stop[this]):
+            steps_to[ancestors.data[position]["id"]] = ancestors.data[position]["steps"]
+        for row in range(len(others)):
+            if (other := others[row]) == UNKNOWN:
+                continue
+            common, steps = np.int64(UNKNOWN), 0
+            for position in range(ancestors.start[other], ancestors.stop[other]):
+                above = ancestors.data[position]["id"]
+                if common != UNKNOWN and synsets[above]["least_depth"] < synsets[common]["least_depth"]:
+                    break
+                if steps_to[above] >= 0 and (common == UNKNOWN or above == this):
+                    common, steps = above, steps_to[above] + ancestors.data[position]["steps"]
+            # NLTK imagines a root over all verbs and adjectives, which wins a tie with a real one.
+            if common == UNKNOWN or (synsets[common]["minor_root"] and common != this):
+                depth, steps = 1, synsets[this]["height"] + synsets[other]["height"] + 2
+            else:
+                depth = synsets[common]["greatest_depth"] + 1
+            similar[row, column] = 2 * depth / (2 * depth + steps)
+        for position in range(ancestors.start[this], ancestors.stop[this]):
+            steps_to[ancestors.data[position]["id"]] = -1
+    return similar
