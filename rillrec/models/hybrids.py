@@ -132,7 +132,7 @@ def similar_auto(source: Source, items: Ids) -> Scores:
     users = activity(source)["users"]
     support = float(users[items[items < len(users)]].sum()) / max(len(items), 1)
     collaborative = (1 - LEAST_CONTENT) * (support + 1) / (support + 1 + EVEN_SUPPORT)
-    measures = {
+    measures: dict[Measure, float] = {
         similarity.items_by_cosine: collaborative * (1 - SEQUENCE_SHARE),
         sequence.similar_items: collaborative * SEQUENCE_SHARE,
         tfidf.similar_items: 1 - collaborative,

@@ -31,7 +31,7 @@ def clustered(index: Index, histories: Rows, most: int) -> tuple[Rows, Array]:
     items = as_ids(liked.data["id"])
     clusters, nearness = np.zeros(len(items), np.uint8), np.zeros(len(items))
     _cluster_each(index.vectors, len(index.idf), liked._replace(data=items), most, clusters, nearness)
-    order = np.lexsort([-nearness, liked.owners()])
+    order = np.lexsort((-nearness, liked.owners()))
     members = np.empty(len(items), MEMBER)
     members["id"], members["cluster"] = items[order], clusters[order]
     return liked._replace(data=members), nearness[order]
@@ -79,9 +79,10 @@ def _cluster_each(vectors: Rows, terms: int, liked: Rows, most: int, clusters: A
             continue
         items = liked.data[first:end]
         trial = _seeds(vectors, items, centres, min(most, (len(items) + 1) // 2))
-        count, greatest = trial.max() + 1, -np.inf
+        greatest = -np.inf
         for _ in range(ITERATIONS):
-            similar = _similarities(vectors, items, trial, count, centres)
+            similar = _similarities(vectors, items, trial, centres)
+            count = similar.shape[1]
             weights, moved = np.zeros(count), False
             for at in range(len(items)):
                 nearest = trial[at]
@@ -106,7 +107,7 @@ def _cluster_each(vectors: Rows, terms: int, liked: Rows, most: int, clusters: A
 def _seeds(vectors: Rows, items: Ids, centres: Array, count: int) -> Array:
     """The cluster that each item starts, or -1. Seeds are typical of the whole, and unlike each other."""
     seeds, alone = np.full(len(items), -1), np.zeros(len(items), np.int64)
-    merit = _similarities(vectors, items, alone, np.int64(1), centres)
+    merit = _similarities(vectors, items, alone, centres)
     for cluster in range(count):
         chosen = 0
         for at in range(len(items)):
@@ -117,19 +118,20 @@ def _seeds(vectors: Rows, items: Ids, centres: Array, count: int) -> Array:
         seeds[chosen] = cluster
         for at in range(len(items)):
             alone[at] = 0 if at == chosen else -1
-        similar = _similarities(vectors, items, alone, np.int64(1), centres)
+        similar = _similarities(vectors, items, alone, centres)
         for at in range(len(items)):
             merit[at, 0] *= (1 - similar[at, 0]) ** 4
     return seeds
 
 
 @kernel
-def _similarities(vectors: Rows, items: Ids, clusters: Array, count: int, centres: Array) -> Array:
+def _similarities(vectors: Rows, items: Ids, clusters: Array, centres: Array) -> Array:
     """The cosine of each item with the centre of each cluster. `centres` is scratch space, and left as zeros."""
     for at in range(len(items)):
         if clusters[at] >= 0:
             for position in range(vectors.start[items[at]], vectors.stop[items[at]]):
                 centres[vectors.data[position]["id"], clusters[at]] += vectors.data[position]["score"]
+    count = clusters.max() + 1
     similar, squares = np.zeros((len(items), count)), np.zeros(count)
     for at in range(len(items)):
         for position in range(vectors.start[items[at]], vectors.stop[items[at]]):

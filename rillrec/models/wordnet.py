@@ -74,30 +74,30 @@ def _read(path: Path) -> WordNet:
 
 @kernel
 def _wu_palmer(synsets: Array, ancestors: Rows, these: Ids, others: Ids) -> Array:
-    """Wu and Palmer (1994): 2·depth / (2·depth + the steps from each of the two up to their lowest common ancestor)."""
     similar = np.zeros((len(others), len(these)), np.float32)
     steps_to = np.full(len(synsets), -1, np.int8)
     for column in range(len(these)):
-        if (this := these[column]) == UNKNOWN:
+        this = these[column]
+        if this == UNKNOWN:
             continue
         for position in range(ancestors.start[this], ancestors.stop[this]):
             steps_to[ancestors.data[position]["id"]] = ancestors.data[position]["steps"]
         for row in range(len(others)):
-            if (other := others[row]) == UNKNOWN:
+            other = others[row]
+            if other == UNKNOWN:
                 continue
-            common, steps = np.int64(UNKNOWN), 0
+            # NLTK imagines a root over every synset but the nouns, which wins a tie with a real root.
+            depth, steps = 1, synsets[this]["height"] + synsets[other]["height"] + 2
+            deepest = -1
             for position in range(ancestors.start[other], ancestors.stop[other]):
                 above = ancestors.data[position]["id"]
-                if common != UNKNOWN and synsets[above]["least_depth"] < synsets[common]["least_depth"]:
+                if synsets[above]["least_depth"] < deepest:
                     break
-                if steps_to[above] >= 0 and (common == UNKNOWN or above == this):
-                    common, steps = above, steps_to[above] + ancestors.data[position]["steps"]
-            # NLTK imagines a root over all verbs and adjectives, which wins a tie with a real one.
-            if common == UNKNOWN or (synsets[common]["minor_root"] and common != this):
-                depth, steps = 1, synsets[this]["height"] + synsets[other]["height"] + 2
-            else:
-                depth = synsets[common]["greatest_depth"] + 1
-            similar[row, column] = 2 * depth / (2 * depth + steps)
+                if above == this or (deepest < 0 and steps_to[above] >= 0 and not synsets[above]["minor_root"]):
+                    deepest = synsets[above]["least_depth"]
+                    depth = synsets[above]["greatest_depth"] + 1
+                    steps = steps_to[above] + ancestors.data[position]["steps"]
+            similar[row, column] = 2 * depth / (2 * depth + steps)  # Wu and Palmer (1994)
         for position in range(ancestors.start[this], ancestors.stop[this]):
             steps_to[ancestors.data[position]["id"]] = -1
     return similar

@@ -65,7 +65,7 @@ def _install(target: Path) -> None:
         if not (archive.exists() and hashlib.sha256(archive.read_bytes()).hexdigest() == SHA256):
             _download(scratch).replace(archive)
         with (scratch / target.name).open("wb") as file:
-            np.savez(file, **wordnet_arrays(database_files(archive)))
+            np.savez(file, **wordnet_arrays(database_files(archive)))  # type: ignore[arg-type]
             file.flush()
             os.fsync(file)
         (scratch / target.name).replace(target)
