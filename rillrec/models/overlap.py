@@ -12,6 +12,7 @@ from rillrec.models.top import best
 
 # Sums over the entries that two have in common. x is the rating of the one compared, y that of the other.
 SUMS = np.dtype([(name, "<f8") for name in ("shared", "rated", "x", "y", "xx", "yy", "xy", "tastes")])
+GRADES = 1024
 ROUNDING = 1e-10  # a variance under this share of the sum of squares is none
 
 
@@ -23,7 +24,7 @@ class Comparison(NamedTuple):
     link_means: Array  # taken from both ratings: adjusted cosine of items
     own_means: Array  # taken from each one's ratings: adjusted cosine of users
     pearson: bool
-    sizes: Array  # each one's number of entries, to weigh an overlap as a share of them
+    root_sizes: Array  # the root of each one's number of entries, to weigh an overlap as a share of them
     shrinkage: float
 
 
@@ -85,26 +86,28 @@ def add_up(entries: Array, own: int, how: Comparison, scratch: Scratch) -> int:
 def similarities(entries: Array, size: int, own: int, how: Comparison, scratch: Scratch) -> tuple[Ids, Array]:
     """Those with a positive similarity to `entries`, which are the newest of `size`. Small overlaps are shrunk."""
     count = add_up(entries, own, how, scratch)
-    ids, sums, sizes = scratch.ids, scratch.sums, how.sizes
+    ids, sums, root_sizes, pearson, shrinkage = scratch.ids, scratch.sums, how.root_sizes, how.pearson, how.shrinkage
     others, scores = np.empty(count, np.int32), np.empty(count, np.float32)
-    unread = size / max(len(entries), 1)
-    kept = 0
+    reach = len(entries) / np.sqrt(size)  # the root of the size, scaled to the share that was read
     for position in range(count):
         pair = sums[position]
         shared, rated, xx, yy, xy = pair["shared"], pair["rated"], pair["xx"], pair["yy"], pair["xy"]
-        if how.pearson and rated:
+        if pearson and rated:
             xy -= pair["x"] * pair["y"] / rated
             xx -= pair["x"] * pair["x"] / rated
             yy -= pair["y"] * pair["y"] / rated
+        varies = (xx > ROUNDING * pair["xx"]) & (yy > ROUNDING * pair["yy"]) & (xy * xy > ROUNDING * xx * yy)
         # Actions have no variance to correlate, so each counts as the product of the two tastes.
-        agreement = pair["tastes"]
-        if xx > ROUNDING * pair["xx"] and yy > ROUNDING * pair["yy"] and xy * xy > ROUNDING * xx * yy:
-            agreement += rated * xy / np.sqrt(xx * yy)
-        most = max(np.sqrt(size * np.float64(sizes[ids[position]])) / unread, shared) if len(sizes) else shared
-        others[kept], scores[kept] = ids[position], agreement / (most + how.shrinkage)
-        kept += scores[kept] > 0
+        agreement = pair["tastes"] + (rated * xy / np.sqrt(xx * yy) if varies else 0.0)
+        most = max(reach * root_sizes[np.uint32(ids[position])], shared) if len(root_sizes) else shared
+        scores[position] = agreement / (most + shrinkage)
         pair["shared"] = pair["rated"] = pair["tastes"] = 0
         pair["x"] = pair["y"] = pair["xx"] = pair["yy"] = pair["xy"] = 0
+    kept = 0
+    for position in range(count):
+        score = scores[position]
+        others[np.uint64(kept)], scores[np.uint64(kept)] = ids[position], score
+        kept += score > 0
     return others[:kept], scores[:kept]
 
 
@@ -118,11 +121,38 @@ def fill_rows(
     for row in range(len(owners)):
         own = entries.data[entries.start[row] : entries.stop[row]]
         others, scores = similarities(own, sizes[row], np.int64(owners[row]), how, scratch)
-        for position in best(others, scores, hashes, keep):
+        count = _shortlist(others, scores, keep)
+        for position in best(others[:count], scores[:count], hashes, keep):
             rows[filled]["id"], rows[filled]["score"] = others[position], scores[position]
             filled += 1
             lengths[row] += 1
     return lengths
+
+
+@kernel
+def _shortlist(ids: Ids, scores: Array, keep: int) -> int:
+    """Moves at least the best `keep` to the front, in half the time that a heap takes, and returns how many."""
+    if len(ids) <= 2 * keep:
+        return len(ids)
+    bits, counts = scores.view(np.uint32), np.zeros(GRADES, np.int32)  # positive floats order as their bits do
+    for position in range(len(ids)):
+        counts[np.uint32(_grade(bits[position]))] += 1
+    worst, found = 0, counts[0]
+    while found < keep:
+        worst += 1
+        found += counts[worst]
+    kept = 0
+    for position in range(len(ids)):
+        score = bits[position]
+        ids[np.uint64(kept)], bits[np.uint64(kept)] = ids[position], score
+        kept += _grade(score) <= worst
+    return kept
+
+
+@kernel
+def _grade(bits: np.uint32) -> int:
+    """0 for a score of 1, and 64 more each time that it halves."""
+    return min(max((0x3F800000 - int(np.int64(bits))) >> 17, 0), GRADES - 1)
 
 
 @kernel

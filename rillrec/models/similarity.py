@@ -19,6 +19,7 @@ MeasureName = Literal["cosine", "adjusted-cosine", "pearson"]
 STORED: MeasureName = "cosine"
 SHRINKAGE = 10.0
 ENTRIES: dict[Key, Table] = {"user": HISTORY, "item": RATERS}
+SIZES: dict[Key, tuple[Table, str]] = {"user": (USER_SUMMARY, "items"), "item": (ACTIVITY, "users")}
 UNUSED = np.zeros(0, np.float32)
 
 
@@ -39,7 +40,7 @@ def comparison(
         link_means=means if key == "item" else UNUSED,
         own_means=means if key == "user" else UNUSED,
         pearson=measure == "pearson",
-        sizes=_sizes(source, key) if shrinkage is None else UNUSED,
+        root_sizes=source.derived(_root_sizes, [SIZES[key][0]], key, exact=True) if shrinkage is None else UNUSED,
         shrinkage=SHRINKAGE if shrinkage is None else float(shrinkage),
     )
 
@@ -92,8 +93,8 @@ def _similar(key: Key, measure: MeasureName, source: Source, ids: Ids) -> Scores
     return summed(found["id"], found["score"])
 
 
-def _sizes(source: Source, key: Key) -> Array:
-    return column(source, USER_SUMMARY, "items", 0) if key == "user" else column(source, ACTIVITY, "users", 0)
+def _root_sizes(source: Source, key: Key) -> Array:
+    return np.sqrt(column(source, *SIZES[key], 0))
 
 
 items_by_cosine = partial(_similar, "item", "cosine")
