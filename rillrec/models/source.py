@@ -39,6 +39,7 @@ class Table:
     reads: tuple["Table", ...] = ()  # the views that `compute` reads, which are brought up to date first
     stored: bool = True
     from_notes: bool = False  # ratings and actions cannot change it
+    holds: Key | None = None  # what the numbers in its `id` field are, if they are users or items
 
     @property
     def stage(self) -> int:

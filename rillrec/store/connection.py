@@ -1,0 +1,222 @@
+"""One namespace in one Redis: its scripts, its counters and the checks that it is safe to use."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha1
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+import redis
+from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError, OutOfMemoryError, ReadOnlyError, ResponseError
+from redis.retry import Retry
+
+from rillrec.errors import RillrecError, Unavailable
+from rillrec.events import Scale
+from rillrec.settings import Settings
+from rillrec.store.keys import FORMAT, Keys
+from rillrec.store.messages import Marks
+
+OLDEST_REDIS = 7  # script flags
+WORKER_SILENCE_SECONDS = 15
+
+
+class Stale(Unavailable):
+    """What this process knew is out of date: Redis was reset, or another process did the work. Nothing was written."""
+
+
+class Counters(msgspec.Struct):
+    """The numbers in the meta hash."""
+
+    dataset: str = ""
+    scale: str = ""
+    model: int = 0
+    users: int = 0
+    items: int = 0
+    ratings: int = 0
+    actions: int = 0
+    tags: int = 0
+    dead_letters: int = 0
+    replayed_letters: int = 0
+    sent: int = 0  # events written to the Redis Stream
+    applied: int = 0
+    applied_at: int = 0  # microseconds
+    freshness: float = 0  # seconds from arrival to commit, of the oldest event in the last batch
+    marked: int = 0  # keys marked dirty; `planned` of them are in rounds, and `done` in finished rounds
+    planned: int = 0
+    done: int = 0
+    planned_link_bytes: int = 0
+    list_revision: int = 0
+    swept: int = 0  # `marked`, when the last finished sweep began
+    sweep_began: int = 0
+    sweep_cursor: int = 0
+    queued: int = 0  # batches of lists; `published` of them are on the topic
+    published: int = 0
+    erased: int = 0  # `planned`, in the last round that erased; `scrubbed` once the files hold none of it
+    scrubbed: int = 0
+    queued_by_erasure: int = 0
+    trained_on: int = 0  # `applied`, when the last retrain began
+    view_error: str = ""
+    retrain_error: str = ""
+
+
+class Store:
+    """Safe to share between threads."""
+
+    def __init__(self, url: str, settings: Settings, timeout: float = 60) -> None:
+        self.settings = settings
+        self.keys = Keys(settings.namespace)
+        try:
+            # No retries: a command sent again could land on a Redis that has lost what came before it.
+            pool = redis.ConnectionPool.from_url(
+                url, protocol=2, retry=Retry(NoBackoff(), 0), socket_timeout=timeout, socket_connect_timeout=1
+            )
+        except ValueError:
+            raise RillrecError("RILLREC_REDIS should be a redis://, rediss:// or unix:// URL") from None
+        self.redis: Any = redis.Redis.from_pool(pool)
+        self._scripts = dict(_load_scripts())
+        self._last_scale: Scale | None = None
+
+    def run(self, script: str, *args: Any) -> Any:
+        digest, text = self._scripts[script]
+        try:
+            try:
+                return self.redis.execute_command("EVALSHA", digest, 1, self.keys.meta, *args)
+            except NoScriptError:
+                return self.redis.execute_command("EVAL", text, 1, self.keys.meta, *args)
+        except ResponseError as error:
+            if str(error).startswith("STALE"):
+                raise Stale(str(error).removeprefix("STALE ").split(" script: ")[0]) from None
+            raise
+
+    def open(self) -> bytes:
+        """Checks the server, stamps an empty store, and returns a token that changes on a restart or a flush."""
+        info = self.redis.info()
+        if int(str(info["redis_version"]).split(".")[0]) < OLDEST_REDIS:
+            raise RillrecError(f"Redis {info['redis_version']} is too old: rillrec needs {OLDEST_REDIS}.0 or later")
+        if info.get("cluster_enabled"):
+            raise RillrecError("Redis Cluster is not supported: use one primary")
+        if info["maxmemory_policy"] != "noeviction":
+            raise RillrecError(f"Redis would evict facts: set maxmemory-policy noeviction, not {info['maxmemory_policy']}")
+        stored_format, world = self.run("initialise", FORMAT, secrets.token_hex(8))
+        if stored_format != b"%d" % FORMAT:
+            raise RillrecError(f"the store has format {stored_format.decode()}, and this rillrec reads format {FORMAT}")
+        self._correct_scale()
+        return world
+
+    def world(self) -> bytes:
+        """The token that `open` returns: 40 characters for this run of the server, then the dataset's id."""
+        return self.run("world")
+
+    def tasks_left(self) -> int:
+        return self.redis.zcard(self.keys.task_stages)
+
+    def counters(self) -> Counters:
+        fields = {name.decode(): value.decode() for name, value in self.redis.hgetall(self.keys.meta).items()}
+        return msgspec.convert(fields, Counters, strict=False)
+
+    def note(self, **fields: str | int) -> None:
+        """Sets fields of the meta hash."""
+        self.run("despite_full", "HSET", self.keys.meta, *(part for pair in fields.items() for part in pair))
+
+    def stored_scale(self) -> Scale | None:
+        scale = parse_scale(self.redis.hget(self.keys.meta, "scale"))
+        self._last_scale = scale or self._last_scale
+        return scale
+
+    def scale(self) -> Scale:
+        return self.stored_scale() or self._last_scale or Scale()
+
+    def set_scale(self, scale: Scale) -> None:
+        if not scale.low < scale.high:
+            raise RillrecError(f"the rating scale {scale.low:g} to {scale.high:g} is empty: set both of its ends")
+        self.mark(Marks(everything=True), "scale", format_scale(scale))
+        self._last_scale = scale
+
+    def mark(self, marks: Marks, *field_value_expected: str | bytes | int) -> None:
+        self.run("mark", msgspec.msgpack.encode(marks), *field_value_expected)
+
+    def has_room(self) -> bool:
+        try:
+            return bool(self.run("has_room"))
+        except OutOfMemoryError:
+            return False
+
+    def offsets(self) -> dict[str, str]:
+        return {name.decode(): value.decode() for name, value in self.redis.hgetall(self.keys.offsets).items()}
+
+    def report_alive(self, worker: str) -> None:
+        self.run("despite_full", "ZADD", self.keys.workers, self.now(), worker)
+
+    def report_gone(self, worker: str) -> None:
+        self.redis.zrem(self.keys.workers, worker)
+        self.redis.zremrangebyscore(self.keys.workers, "-inf", self.now() - WORKER_SILENCE_SECONDS)
+
+    def workers(self, within: float = WORKER_SILENCE_SECONDS) -> int:
+        return self.redis.zcount(self.keys.workers, self.now() - within, "+inf")
+
+    def now(self) -> float:
+        """Redis's clock, which every process shares."""
+        seconds, micros = self.redis.time()
+        return seconds + micros / 1e6
+
+    def scrub_files(self) -> None:
+        """Rewrites the append-only file, where erased data would otherwise stay."""
+        self._await_rewrite()  # one that is under way began before the erasure
+        self.redis.bgrewriteaof()
+        if self._await_rewrite()["aof_last_bgrewrite_status"] != "ok":
+            raise Unavailable("Redis could not rewrite its append-only file: is the disk full?")
+
+    def close(self) -> None:
+        self.redis.close()
+
+    def _await_rewrite(self) -> dict[str, Any]:
+        while (info := self.redis.info("persistence"))["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"]:
+            time.sleep(0.02)
+        return info
+
+    def _correct_scale(self) -> None:
+        """Settings win over what is stored. After a flush, what this process last saw is the best that is known."""
+        low, high = self.settings.rating_min, self.settings.rating_max
+        known = self.stored_scale() or self._last_scale
+        if known is not None or low is not None or high is not None:
+            known = known or Scale()
+            self.set_scale(Scale(known.low if low is None else low, known.high if high is None else high))
+
+
+def parse_scale(text: bytes | None) -> Scale | None:
+    return Scale(*map(float, text.split())) if text else None
+
+
+def format_scale(scale: Scale) -> str:
+    return f"{float(scale.low)} {float(scale.high)}"
+
+
+def explain_outage(error: redis.RedisError) -> Unavailable:
+    if isinstance(error, redis.AuthenticationError):
+        return Unavailable("Redis refused the password")
+    if isinstance(error, OutOfMemoryError):
+        return Unavailable("Redis is out of memory: raise its maxmemory")
+    if isinstance(error, ReadOnlyError):
+        return Unavailable("Redis is a read-only replica: point RILLREC_REDIS at the primary")
+    return Unavailable(f"Redis is not answering: {error}")
+
+
+@contextmanager
+def outages_explained() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise explain_outage(error) from error
+
+
+def _load_scripts() -> Iterator[tuple[str, tuple[str, str]]]:
+    texts = {path.name.removesuffix(".lua"): path.read_text() for path in (files(__package__) / "scripts").iterdir()}
+    prelude = texts.pop("prelude")
+    for name, text in texts.items():
+        flags, body = text.split("\n", 1)
+        whole = f"{flags}\n{prelude}{body}"
+        yield name, (sha1(whole.encode(), usedforsecurity=False).hexdigest(), whole)

@@ -1,0 +1,44 @@
+"""What processes tell each other through Redis. Ids travel as packed int32."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from rillrec.facts.records import Key
+from rillrec.facts.rows import Array, Ids, as_ids
+
+
+class Change(msgspec.Struct, array_like=True):
+    """Rows that readers must drop: those made of appended records or notes, of a rewritten log, or of one view."""
+
+    what: Literal["records", "notes", "rewritten", "view"]
+    key: Key
+    ids: bytes
+    view: str = ""
+
+
+class Marks(msgspec.Struct, omit_defaults=True):
+    """What the view agent must compute again."""
+
+    users: bytes = b""
+    items: bytes = b""
+    noted_users: bytes = b""  # their fields or tags changed
+    noted_items: bytes = b""
+    everything: bool = False
+    republish: bool = False  # even the lists that have not changed
+
+
+def pack(ids: Array) -> bytes:
+    return as_ids(ids).tobytes()
+
+
+def unpack(chunks: Iterable[bytes]) -> Ids:
+    """The distinct ids in all the chunks, in order."""
+    return distinct(np.frombuffer(b"".join(chunks), np.int32))
+
+
+def distinct(*groups: Array) -> Ids:
+    ids = np.sort(np.concatenate(groups)).astype(np.int32)
+    return ids[np.append(True, ids[1:] != ids[:-1])] if len(ids) else ids

@@ -1,0 +1,43 @@
+#!lua flags=allow-oom
+-- Applies one batch. Lua does not roll back, so checks come first and the offsets move last.
+local batch, change, marks, links = cjson.decode(ARGV[2]), ARGV[3], ARGV[4], ARGV[5]
+local offsets, names = prefix .. 'offsets', prefix .. 'names:user'
+
+-- 1. Nobody else has applied this batch, and its numbers still mean what they did.
+require_world(ARGV[1])
+for _, move in ipairs(batch.moves) do
+  if (call('HGET', offsets, move[1]) or '') ~= move[2] then return redis.error_reply('STALE the offset has moved') end
+end
+
+-- 2. Append. A user's name is kept only while they have facts, so it is written with the first.
+local at = 6
+for _, log in ipairs(batch.logs) do
+  local keys, count, named = prefix .. log[1] .. ':', log[2], log[3]
+  for number = at, at + count - 1 do
+    local chunk = ARGV[number + count]
+    if call('APPEND', keys .. ARGV[number], chunk) == #chunk and named then
+      call('HSET', names, ARGV[number], ARGV[number + 2 * count])
+    end
+  end
+  at = at + count * (named and 3 or 2)
+end
+if #links > 0 then call('APPEND', prefix .. 'links', links) end
+for number = at, #ARGV, 2 do call('HSET', names, ARGV[number], ARGV[number + 1]) end
+for _, action in ipairs(batch.actions) do call('SADD', prefix .. 'actions', action) end
+if batch.scale ~= '' then call('HSETNX', meta, 'scale', batch.scale) end
+
+-- 3. Tell readers and the view agent.
+if batch.dirty > 0 then
+  announce(change)
+  mark(marks, batch.dirty)
+end
+call('HINCRBY', meta, 'applied', batch.events)
+if batch.rejected > 0 then call('HINCRBY', meta, 'dead_letters', batch.rejected) end
+call('HSET', meta, 'applied_at', whole(micros()), 'freshness', batch.freshness, 'catching_up', batch.catching_up)
+
+-- 4. Move the offsets. The Redis Stream keeps nothing that has been applied.
+for _, move in ipairs(batch.moves) do
+  call('HSET', offsets, move[1], move[3])
+  if move[1] == 'input' then call('XTRIM', prefix .. 'input', 'MINID', move[3] .. '-1') end
+end
+return 1

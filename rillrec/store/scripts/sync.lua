@@ -1,0 +1,20 @@
+#!lua flags=no-writes
+-- What changed since a process last looked: nothing, or everything that it mirrors, in one consistent reply.
+local now = world()
+local state = call('HMGET', meta, 'revision', 'marked', 'done', 'model', 'scale')
+local revision, lagging = tonumber(state[1]) or 0, (state[2] or '0') ~= (state[3] or '0') and 1 or 0
+local behind, users, items, links = revision - ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+if now ~= ARGV[1] then
+  behind, users, items, links = math.huge, 0, 0, 0
+elseif behind == 0 then
+  return lagging
+end
+local log = prefix .. 'changes'
+return {
+  lagging, now, revision, tonumber(state[4]) or 0, state[5],
+  behind <= call('LLEN', log) and call('LRANGE', log, -behind, -1),
+  call('GETRANGE', prefix .. 'digests:user', users * 16, -1),
+  call('GETRANGE', prefix .. 'digests:item', items * 16, -1),
+  call('LRANGE', prefix .. 'names:item', items, -1),
+  call('GETRANGE', prefix .. 'links', links, -1),
+}

@@ -1,0 +1,42 @@
+#!lua flags=allow-oom
+-- Writes a task's results, if its lease still holds. The commands come flat, each after its length.
+local task, token, change, finished = ARGV[2], ARGV[3], ARGV[4], ARGV[5] == '1'
+require_world(ARGV[1])
+require_task(task, token)
+
+local own = {}
+
+-- Only appends can have raced the lease's holder, and those lie past the prefix.
+function own.SWAP_PREFIX(key, length, replacement)
+  local log = replacement .. call('GETRANGE', key, length, -1)
+  if #log > 0 then call('SET', key, log) else call('DEL', key) end
+end
+
+-- Facts or links that arrived since the eraser looked keep the name. They have marked the user again.
+function own.DROP_NAME(user, links_seen)
+  local newer_links = call('GETRANGE', prefix .. 'links', links_seen, -1)
+  if call('EXISTS', prefix .. 'user:' .. user, prefix .. 'user-notes:' .. user) == 0
+    and not string.find(newer_links, struct.pack('<i4', user), 1, true) then
+    call('HDEL', prefix .. 'names:user', user)
+  end
+end
+
+function own.QUEUE(messages)
+  call('XADD', prefix .. 'outbox', whole(call('HINCRBY', meta, 'queued', 1)) .. '-0', 'messages', messages)
+end
+
+local at = 6
+while at <= #ARGV do
+  local last = at + ARGV[at]
+  if own[ARGV[at + 1]] then own[ARGV[at + 1]](unpack(ARGV, at + 2, last)) else call(unpack(ARGV, at + 1, last)) end
+  at = last + 1
+end
+if #change > 0 then announce(change) end
+
+if finished then
+  call('HDEL', prefix .. 'task-leases', task)
+  call('HDEL', prefix .. 'tasks', task)
+  call('ZREM', prefix .. 'task-stages', task)
+  if call('EXISTS', prefix .. 'task-stages') == 0 then call('HSET', meta, 'done', whole(field('planned'))) end
+end
+return 1

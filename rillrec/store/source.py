@@ -1,0 +1,199 @@
+"""The Source that reads Redis. Rows are cached in the process until `sync` hears that they changed."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from rillrec.events import Scale
+from rillrec.facts.history import ENTRY
+from rillrec.facts.identity import NEVER, Identities
+from rillrec.facts.records import LINK, RECORD, Key, digest, hashes_of
+from rillrec.facts.rows import Array, Ids, Rows, as_ids
+from rillrec.models.source import Source, Table
+from rillrec.models.tables import HISTORY, OTHER, RATERS, attributed, resolved
+from rillrec.store.connection import Store, parse_scale
+from rillrec.store.messages import Change
+from rillrec.store.versions import load_arrays
+
+LONG_LOG = 20_000  # records; past this, only what was appended is read again
+MOST_CACHED_USERS = 500_000
+TIDY_EVERY = 256  # changes
+
+_CHANGES = msgspec.msgpack.Decoder(list[Change])
+
+
+class _LongLog(NamedTuple):
+    records: int
+    newest: int
+    entries: Array
+
+
+class RedisSource(Source):
+    """For one thread. Between two syncs, the number of users and items and the live model stay fixed."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store.settings, Scale())
+        self.store = store
+        self.world = b"unknown"
+        self.links = b""
+        self._revision = 0
+        self._tidy_at = 0
+        self._user_numbers: dict[str, int] = {}
+
+    def sync(self) -> None:
+        """Call before each request or task: one round trip."""
+        known = self.world, self._revision, self.count("user"), self.count("item"), len(self.links)
+        reply = self.store.run("sync", *known)
+        if isinstance(reply, int):
+            self.lagging = bool(reply)
+            return
+        lagging, world, revision, version, scale, changes, users, items, item_names, links = reply
+        if not world:
+            self.store.open()
+            return self.sync()
+        # Whatever can fail comes first, so that a failure leaves this source as it was.
+        renewed = world != self.world
+        learned = load_arrays(self.store, version) if renewed or version != self.model_version else None
+        if renewed:
+            self._start_afresh()
+        self.lagging, self.world, self._revision = bool(lagging), world, revision
+        scale = parse_scale(scale) or Scale()
+        if changes is None or scale != self.scale:
+            self._reset(scale)
+        if learned is not None:
+            self.adopt(learned, version)
+        self._extend(users, items, item_names)
+        if links:
+            self._relink(self.links + links)
+        for change in (change for entry in changes or () for change in _CHANGES.decode(entry)):
+            self._drop(change)
+        if revision >= self._tidy_at:
+            self._tidy_at = revision + TIDY_EVERY
+            self.tidy()
+        return None
+
+    def tidy(self) -> None:
+        """Keeps the cache within its setting."""
+        if sum(cache.tidy() for cache in self._caches.values()) > self.settings.cache_megabytes << 20:
+            self._reset(self.scale)
+
+    def logs(self, prefix: str, ids: Ids) -> list[bytes]:
+        if not len(ids):
+            return []
+        return [log or b"" for log in self.store.redis.execute_command("MGET", *[f"{prefix}{n}" for n in ids.tolist()])]
+
+    def stored(self, table: Table, ids: Ids) -> list[bytes]:
+        found = self.store.redis.execute_command("HMGET", self.store.keys.view(table.name), *ids.tolist())
+        return [row or b"" for row in found]
+
+    def records(self, key: Key, ids: Ids) -> Rows:
+        logs = Rows.of_bytes(self.logs(self.store.keys.records(key), ids), RECORD)
+        if len(logs.data) > LONG_LOG:
+            for at in np.flatnonzero(logs.lengths() > LONG_LOG):
+                log = logs.row(at)
+                if log["id"].max() < self.count(OTHER[key]):
+                    self._just_read[key, int(ids[at])] = len(log), int(log["time"].max())
+        return self._as_of_sync(logs, OTHER[key])
+
+    def notes(self, key: Key, ids: Ids) -> list[bytes]:
+        return self.logs(self.store.keys.notes(key), ids)
+
+    def user_number(self, name: str) -> int | None:
+        if (number := self._user_numbers.get(name)) is None:
+            found = self.store.redis.hget(self.store.keys.user_numbers, digest(name))
+            if found is None or (number := int(found)) >= self.count("user"):
+                return None
+            if len(self._user_numbers) > MOST_CACHED_USERS:
+                self._user_numbers.clear()
+            self._user_numbers[name] = number
+        return number
+
+    def user_names(self, users: Ids) -> list[str | None]:
+        names = self.store.redis.hmget(self.store.keys.user_names, users.tolist()) if len(users) else []
+        return [name and name.decode() for name in names]
+
+    def _load(self, table: Table, ids: Ids) -> Any:
+        if table is HISTORY or table is RATERS:
+            return self._entries(table, ids)
+        if not table.stored:
+            return table.compute(self, ids)
+        found = self.stored(table, ids)
+        if table.dtype is None:
+            return [msgspec.msgpack.decode(row) if row else [] for row in found]
+        rows = Rows.of_bytes(found, table.dtype)
+        return self._as_of_sync(rows, table.holds) if table.holds else rows
+
+    def _as_of_sync(self, rows: Rows, key: Key) -> Rows:
+        """Without ids interned since the last sync, which no array has room for. The next sync drops these rows."""
+        known = rows.data["id"] < self.count(key)
+        return rows if known.all() else rows.keep(known)
+
+    def _entries(self, table: Table, ids: Ids) -> Rows:
+        key = table.key
+        long = [number for own_key, number in list(self._long) if own_key == key and number in ids]
+        continued = {number: entries for number in long if (entries := self._continue(key, number)) is not None}
+        others = ids[~np.isin(ids, list(continued))] if continued else ids
+        self._just_read.clear()
+        rows = table.compute(self, others)
+        for (_, number), (records, newest) in self._just_read.items():
+            if key == "item" or self._stands_alone(number):
+                self._long[key, number] = _LongLog(records, newest, rows.row(int(np.argmax(others == number))).copy())
+        if not continued:
+            return rows
+        found = {number: rows.row(at) for at, number in enumerate(others.tolist())} | continued
+        return Rows.of_arrays([found[number] for number in ids.tolist()], ENTRY)
+
+    def _continue(self, key: Key, number: int) -> Array | None:
+        """A long log's entries from its tail alone, which is possible when every record in the tail is newer."""
+        long = self._long.pop((key, number))
+        tail = self.store.redis.getrange(f"{self.store.keys.records(key)}{number}", long.records * RECORD.itemsize, -1)
+        log = Rows.of_bytes([tail], RECORD)
+        if (log.data["time"] <= long.newest).any() or (log.data["id"] >= self.count(OTHER[key])).any():
+            return None
+        records, newest = long.records + len(log.data), int(log.data["time"].max(initial=long.newest))
+        log = attributed(self, log) if key == "item" else log
+        entries = resolved(self, key, as_ids([number]), log, long.entries).data
+        self._long[key, number] = _LongLog(records, newest, entries)
+        return entries
+
+    def _stands_alone(self, user: int) -> bool:
+        users = as_ids([user])
+        return len(self.identities.members(users).data) == 1 and self.identities.floors(users)[0] == NEVER
+
+    def _drop(self, change: Change) -> None:
+        ids = np.frombuffer(change.ids, np.int32)
+        if change.what != "view" and change.key == "user" and self.links:
+            ids = np.concatenate([ids, self.identities.roots(ids)])
+        if change.what == "rewritten":
+            self._long = {(key, n): long for (key, n), long in self._long.items() if key != change.key or n not in ids}
+        for table, cache in self._caches.items():
+            if change.what == "view":
+                affected = table.name == change.view
+            else:
+                affected = not table.stored and table.key == change.key
+                affected = affected and (change.what == "rewritten" or table.from_notes == (change.what == "notes"))
+            if affected:
+                cache.drop(ids)
+
+    def _extend(self, users: bytes, items: bytes, item_names: list[bytes]) -> None:
+        added: dict[Key, bytes] = {"user": users, "item": items}
+        self.hashes |= {key: np.append(self.hashes[key], hashes_of(new)) for key, new in added.items() if new}
+        names = [name.decode() for name in item_names]
+        self.item_numbers.update(zip(names, range(len(self.item_names), self.count("item")), strict=True))
+        self.item_names += names
+
+    def _relink(self, links: bytes) -> None:
+        before = self.identities
+        self.links, self.identities = links, Identities(np.frombuffer(links, LINK), self.hashes["user"])
+        self._drop(Change("rewritten", "user", as_ids(self.identities.differing(before)).tobytes()))
+
+    def _start_afresh(self) -> None:
+        self.hashes = {key: hashes[:0] for key, hashes in self.hashes.items()}
+        self.item_names, self.item_numbers, self._user_numbers = [], {}, {}
+        self.links, self.identities, self._tidy_at = b"", Identities(), 0
+
+    def _reset(self, scale: Scale) -> None:
+        super()._reset(scale)
+        self._long: dict[tuple[Key, int], _LongLog] = {}
+        self._just_read: dict[tuple[Key, int], tuple[int, int]] = {}

@@ -1,0 +1,74 @@
+"""Each user's published list: ranked like any request, stored, and queued for the topic when it changes."""
+
+from datetime import UTC, datetime
+
+import msgspec
+import numpy as np
+
+from rillrec.errors import NotReady
+from rillrec.facts.rows import Ids, Rows
+from rillrec.models.base import SCORED
+from rillrec.models.registry import get_model
+from rillrec.models.source import Source, Table
+from rillrec.models.tally import USER_TALLY
+from rillrec.recommend.filters import Filters
+from rillrec.recommend.lists import rank_users, shown_scores
+from rillrec.recommend.ranking import FALLBACK
+from rillrec.store.rounds import Claim, Message, Task
+from rillrec.store.source import RedisSource
+
+
+class Entry(msgspec.Struct, gc=False):
+    item: str
+    score: float
+
+
+def _lists(source: Source, users: Ids) -> Rows:
+    publish = source.settings.publish
+    filters = Filters(publish.genre, publish.where, publish.exclude, publish.among, publish.cap)
+    try:
+        pages = rank_users(source, users, get_model(publish.model, source.settings), filters, publish.n)
+    except NotReady:
+        pages = rank_users(source, users, get_model(FALLBACK, source.settings), filters, publish.n)
+    data = np.zeros(sum(len(page.items) for page in pages), SCORED)
+    data["id"] = [item for page in pages for item in page.items]
+    data["score"] = [score for page in pages for score in page.scores]
+    return Rows.of_lengths([len(page.items) for page in pages], data)
+
+
+LISTS = Table("lists", "user", _lists, SCORED, holds="item")
+EMPTY_LIST = np.array([(-1, 0)], SCORED).tobytes()  # published, unlike a row that is not there
+
+
+def refresh_lists(source: RedisSource, claim: Claim, task: Task, users: Ids) -> None:
+    tallies = source.rows(USER_TALLY, users)
+    known = users[tallies.stop[users] > tallies.start[users]]
+    rows = LISTS.compute(source, known)
+    fresh = {user: row or EMPTY_LIST for user, row in zip(known.tolist(), rows.to_bytes(), strict=True)}
+    changed = {
+        user: fresh.get(user, b"")
+        for user, old in zip(users.tolist(), source.stored(LISTS, users), strict=True)
+        if _differs(old, fresh.get(user, b""), task.publish)
+    }
+    names, scores = source.item_names, shown_scores(rows.data["score"])
+    entries = list(map(Entry, [names[item] for item in rows.data["id"].tolist()], scores))
+    spans = dict(zip(known.tolist(), map(slice, rows.start.tolist(), rows.stop.tolist()), strict=True))
+    common = {
+        "model": source.settings.publish.model,
+        "model_version": source.model_version,
+        "revision": task.revision,
+        "time": datetime.now(UTC),
+    }
+    messages: list[Message] = [
+        (name, msgspec.json.encode({"user": name, "items": entries[spans[user]], **common}) if user in spans else None)
+        for user, name in zip(changed, source.user_names(np.array(list(changed), np.int32)), strict=True)
+        if name is not None
+    ]
+    claim.put_rows(LISTS, changed)
+    claim.queue(messages)
+
+
+def _differs(old: bytes, new: bytes, publish: str) -> bool:
+    if publish == "reordered":  # every event shifts every score a little, which is not worth a message
+        return not np.array_equal(np.frombuffer(old, SCORED)["id"], np.frombuffer(new, SCORED)["id"])
+    return publish == "all" or old != new

@@ -1,0 +1,101 @@
+"""The view agent's work: lease a task, compute, write. A crash only repeats it."""
+
+import logging
+import time
+from typing import Any
+
+import msgspec
+import numpy as np
+import redis
+
+from rillrec.facts.rows import Ids
+from rillrec.models.source import Table
+from rillrec.models.tally import ITEM_TALLY, USER_TALLY
+from rillrec.store.connection import Stale, Store
+from rillrec.store.leases import renewing
+from rillrec.store.messages import unpack
+from rillrec.store.rounds import Claim, claim
+from rillrec.store.source import RedisSource
+from rillrec.streams.lists import refresh_lists
+from rillrec.streams.planning import plan_round, views
+from rillrec.streams.rewriting import compact_logs, erase
+
+log = logging.getLogger(__name__)
+
+SWEEP_SHARE = 0.1  # of the time goes to the sweep, while there is something to sweep
+SWEEP_REST_SECONDS = 1.0  # after the last marks
+
+
+class Refresher:
+    """For one thread."""
+
+    def __init__(self, store: Store, source: RedisSource | None = None, sweeps: bool = False) -> None:
+        self.source = source or RedisSource(store)
+        self._store = store
+        self.sweep_at = time.monotonic() + SWEEP_REST_SECONDS if sweeps else np.inf
+        self._sweeping = False
+
+    def step(self) -> bool:
+        """Does one task, if there is one."""
+        began = time.monotonic()
+        sweep = began >= self.sweep_at
+        if (claimed := claim(self._store, sweep)) is None:
+            if sweep:
+                self.sweep_at = began + SWEEP_REST_SECONDS
+            return False
+        try:
+            with renewing(claimed.renew):
+                self._do(claimed, sweep)
+                claimed.flush(finished=True)
+        except BaseException as error:
+            claimed.abandon()
+            if not isinstance(error, Stale):
+                raise
+        if claimed.task.kind == "plan":
+            self._sweeping = sweep
+        if self._sweeping:
+            self.sweep_at = max(self.sweep_at, began) + (time.monotonic() - began) / SWEEP_SHARE
+        return True
+
+    def _do(self, claimed: Claim, sweep: bool) -> None:
+        task, source = claimed.task, self.source
+        if task.kind == "plan":
+            return plan_round(source, claimed, sweep)
+        source.sync()
+        if source.world != claimed.world:
+            raise Stale("Redis restarted or was emptied")
+        source.lagging = False  # earlier stages are done, so what this one reads must be exact
+        ids = unpack([task.ids])
+        if task.kind == "erase":
+            return erase(source, claimed, ids)
+        if task.kind == "compact":
+            return compact_logs(source, claimed, task.key, ids)
+        for name in task.views or ["lists"]:
+            try:
+                if task.kind == "lists":
+                    refresh_lists(source, claimed, task, ids)
+                elif name in views():
+                    self._refresh(claimed, views()[name], ids)
+            except (redis.RedisError, Stale):
+                raise
+            except Exception as error:  # one broken view must not hold back the others, or erasure
+                log.exception("The view %s failed", name)
+                claimed.set(view_error=f"{name}: {type(error).__name__}")
+        return None
+
+    def _refresh(self, claimed: Claim, table: Table, ids: Ids) -> None:
+        computed = table.compute(self.source, ids)
+        if table.dtype is None:
+            rows = [msgspec.msgpack.encode(value) if value else b"" for value in computed]
+        else:
+            rows = computed.to_bytes()
+        stored = self.source.stored(table, ids)
+        if table is USER_TALLY or table is ITEM_TALLY:
+            _apply_differences(claimed, table.dtype, stored, rows)
+        claimed.put_rows(table, {n: row for n, row, old in zip(ids.tolist(), rows, stored, strict=True) if row != old})
+
+
+def _apply_differences(claimed: Claim, dtype: Any, old: list[bytes], new: list[bytes]) -> None:
+    before, after = np.frombuffer(b"".join(old), dtype), np.frombuffer(b"".join(new), dtype)
+    for counter in dtype.names:
+        claimed.add_to(counter, int(after[counter].sum()) - int(before[counter].sum()))

@@ -1,0 +1,115 @@
+"""A running rillrec as commands and the HTTP API use it: send events, wait for them, and say how things stand."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from rillrec.errors import Backlogged, Unavailable
+from rillrec.events import Event, Forget, Rules, Tombstone
+from rillrec.store.connection import WORKER_SILENCE_SECONDS, Store
+from rillrec.store.messages import Marks
+from rillrec.store.source import RedisSource
+from rillrec.transport.base import Positions, Transport
+
+SMALL_ROUND = 2000  # dirty keys
+SMALL_ROUND_SECONDS = 1.0
+BACKLOG_CHECK_SECONDS = 0.25
+
+Progress = Callable[[str, int], None]  # what is being waited for, and how much of it is left
+
+
+class Service:
+    """Safe to share between threads, but for `source` and `helps`.
+
+    With `helps`, this process does the agents' work while it waits, so commands need no worker.
+    """
+
+    def __init__(self, store: Store, transport: Transport, helps: bool = False) -> None:
+        self.settings, self.store, self.transport = store.settings, store, transport
+        self._helps = helps
+        self._source = RedisSource(store)
+        self._backlog, self._backlog_at = 0, 0.0
+
+    @property
+    def source(self) -> RedisSource:
+        """Up to date as of now. Take it once for each request."""
+        self._source.sync()
+        return self._source
+
+    def rules(self) -> Rules:
+        return Rules(self.store.scale(), self.settings.actions)
+
+    def lag(self) -> int:
+        return self.transport.behind(self.transport.ends())
+
+    def send(self, events: Sequence[Event], arrival: float | None = None) -> Positions:
+        """Takes checked events, and returns once they are durable."""
+        if not all(isinstance(event, Forget | Tombstone) for event in events):  # erasure is never refused
+            if not self.store.has_room():
+                raise Unavailable("Redis is out of memory: raise its maxmemory, or forget users")
+            self._hold_back(len(events))
+        return self.transport.send(events, arrival or time.time())
+
+    def await_applied(self, positions: Positions) -> None:
+        """Reads then reflect the events. So do views, unless those have a backlog, which is not waited for."""
+        self._await("events", lambda: self.transport.behind(positions))
+        counters, deadline = self.store.counters(), time.monotonic() + SMALL_ROUND_SECONDS
+        if counters.marked - counters.done <= SMALL_ROUND:
+            self._await("views", lambda: time.monotonic() < deadline and counters.marked - self.store.counters().done)
+
+    def settle(self, full: bool = False, progress: Progress | None = None) -> None:
+        """Waits for what was accepted before now, so it ends under traffic too."""
+        ends = self.transport.ends()
+        self._await("events", lambda: self.transport.behind(ends), progress)
+        if full:
+            self.store.mark(Marks(everything=True))
+        self.await_views(progress)
+
+    def await_views(self, progress: Progress | None = None) -> None:
+        store = self.store
+        marked = store.counters().marked
+        self._await("views", lambda: marked > store.counters().done and max(1, store.tasks_left()), progress)
+        after = store.counters()
+        self._await("lists", lambda: after.queued - store.counters().published, progress)
+        self._await("erasure", lambda: int(after.erased <= after.done and after.erased > store.counters().scrubbed))
+
+    def close(self) -> None:
+        if "_agents" in self.__dict__:
+            self._agents.close()
+
+    def _hold_back(self, count: int) -> None:
+        if self._helps:
+            room = min(self.settings.max_backlog, 100_000)
+            self._await("events", lambda: not self.settings.kafka and self.lag() - room)
+            return
+        if time.monotonic() > self._backlog_at or self._backlog + count > self.settings.max_backlog:
+            self._backlog, self._backlog_at = self.lag(), time.monotonic() + BACKLOG_CHECK_SECONDS
+        if self._backlog and self._backlog + count > self.settings.max_backlog:
+            raise Backlogged(f"{self._backlog:,} events are waiting to be applied: send these again shortly")
+        self._backlog += count
+
+    def _await(self, what: str, left: Callable[[], int], progress: Progress | None = None) -> None:
+        began = checked = time.monotonic()
+        world = self.store.world()
+        while (remaining := left()) > 0:
+            if progress:
+                progress(what, remaining)
+            if self._helps and self._agents.help_with(what):
+                continue
+            now = time.monotonic()
+            time.sleep(min(0.05, 0.0005 + (now - began) / 50))
+            if now - checked > 1:
+                checked = now
+                if world and self.store.world()[40:] != world[40:]:
+                    raise Unavailable("Redis was emptied while waiting")
+                if what == "events" and self.settings.kafka and not self.store.has_room():
+                    raise Unavailable("the events are safe in Kafka, but Redis is out of memory: raise its maxmemory")
+                if not self._helps and now - began > WORKER_SILENCE_SECONDS and not self.store.workers():
+                    raise Unavailable("the events are stored, but no worker is running to apply them")
+
+    @cached_property
+    def _agents(self) -> Any:
+        from rillrec.streams.helping import Helper
+
+        return Helper(self.store, self.transport, self._source)

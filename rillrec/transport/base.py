@@ -1,0 +1,81 @@
+"""What the agents need of a transport. Every call blocks, and raises Unavailable while the service is away."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from rillrec.events import Event
+from rillrec.store.rounds import Message
+from rillrec.store.writer import Move
+
+BATCH_EVENTS = 20_000  # one commit blocks Redis for some tens of milliseconds at most
+
+Positions = Mapping[str, int]  # by partition: the offset after the last event of interest
+
+
+class Parcel(NamedTuple):
+    """Values from one partition, each with its arrival in epoch seconds."""
+
+    topic: str
+    partition: int
+    offsets: Sequence[int]
+    values: Sequence[bytes | None]
+    arrivals: Sequence[float]
+    arrays: bool = False  # each value is a JSON array of events, not one event
+
+
+@dataclass
+class Delivery:
+    parcels: list[Parcel] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
+    more: bool = False  # a backlog waits behind it
+
+
+class DeadLetter(NamedTuple):
+    value: bytes
+    reason: str
+    topic: str
+    partition: int
+    offset: int
+    arrival: float
+
+
+class Transport(Protocol):
+    def send(self, events: Sequence[Event], arrival: float) -> Positions:
+        """Returns once the events are durable."""
+
+    def ends(self) -> Positions:
+        """Where each input partition ends now."""
+
+    def behind(self, positions: Positions) -> int:
+        """How many events up to these positions are not yet applied."""
+
+    def receive(self, seconds: float) -> Delivery | None:
+        """The next events after the last delivery, waiting at most about this long. For one thread."""
+
+    def rewind(self) -> None:
+        """The last delivery was not applied: go on from the offsets that Redis has."""
+
+    def bury(self, letters: Sequence[DeadLetter]) -> None: ...
+
+    def dead_letters(self, newest: int | None = None) -> list[DeadLetter]:
+        """Oldest first."""
+
+    def resend(self, letters: Sequence[DeadLetter]) -> None:
+        """Returns dead letters to the topics they came from. They must be the oldest, and are listed no more."""
+
+    def fence(self) -> None:
+        """Makes this the one publisher: what an earlier one still tries to publish is refused."""
+
+    def publish(self, messages: Sequence[Message]) -> None:
+        """Returns once the topic has them all."""
+
+    def follow(self) -> Iterator[Message]:
+        """The last few published lists, then each new one."""
+
+    def close(self) -> None: ...
+
+
+def input_topics(namespace: str) -> dict[str, str]:
+    """By the type that an event on each has when it names none."""
+    return {kind: f"{namespace}.{kind}s" for kind in ("rating", "tag", "item", "user")}
