@@ -50,7 +50,7 @@ def bar_chart(parent: Element, title: str, bars: Mapping[str, Bar], order: Seque
     bottom = ROW * len(bars) + 4
     _, svg = _figure(parent, title, bottom + 22)
     ends = [0, *(end for bar in bars.values() for end in bar if end is not None)]
-    axis = Axis.over(ends, min(14 + 6.6 * max(map(len, bars)), WIDTH / 2), WIDTH - 66)
+    axis = Axis.over(ends, min(14 + 7.2 * max(map(len, bars)), WIDTH / 2), WIDTH - 66)
     _vertical_grid(svg, axis, 0, bottom)
     for row, (label, bar) in enumerate(bars.items()):
         middle, (left, right) = ROW * (row + 0.5), sorted([axis.place(0), axis.place(bar.value)])
