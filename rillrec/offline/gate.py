@@ -1,0 +1,66 @@
+"""The gate: a candidate goes live unless it is worse than the live model on events that neither has seen."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from rillrec.facts.rows import Array
+from rillrec.models.base import Model
+from rillrec.models.memory import Facts
+from rillrec.models.registry import get_model
+from rillrec.models.rehearsal import Moment, Rehearsal
+from rillrec.models.source import Arrays, Source
+from rillrec.offline.metrics import Interval, paired_interval
+from rillrec.recommend.ranking import rank
+from rillrec.settings import Settings
+
+MOST_QUERIES, FEWEST_QUERIES = 1500, 50
+STEPS = 10
+PAGE = 10
+DEPTH = 50  # ranks below the first page count too, which makes the comparison less noisy
+
+
+class Judgement(NamedTuple):
+    queries: int
+    hit_rate: dict[str, float | None]  # at 10, of "candidate", "live" and "popular"; None without queries
+    gain: Interval  # the candidate's nDCG at 50, less the live model's
+
+    @property
+    def enough(self) -> bool:
+        return self.queries >= FEWEST_QUERIES and bool(np.isfinite(self.gain.high))
+
+    @property
+    def passed(self) -> bool:
+        return not self.enough or self.gain.high >= 0
+
+
+def gate(
+    facts: Facts, settings: Settings, candidate: Mapping[str, Arrays], live: Mapping[str, Arrays], since: int
+) -> Judgement:
+    """Scores `auto` on the events from `since` on, which neither model may have learned from."""
+    auto, popular = get_model("auto", settings), get_model("popular", settings)
+    rehearsal = Rehearsal(facts, settings, since)
+    source, users = rehearsal.source, []
+    places: dict[str, list[float]] = {"candidate": [], "live": [], "popular": []}
+    for moments in rehearsal.steps(MOST_QUERIES, STEPS):
+        users += [moment.query.user for moment in moments for _ in moment.chosen]
+        for name, model, learned in (("candidate", auto, candidate), ("live", auto, live), ("popular", popular, {})):
+            source.adopt(learned)
+            places[name] += [place for moment in moments for place in _places(source, model, moment)]
+    if not users:
+        return Judgement(0, dict.fromkeys(places), Interval(0, -np.inf, np.inf))
+    return Judgement(
+        len(users),
+        {name: float(np.mean(np.array(found) < PAGE)) for name, found in places.items()},
+        paired_interval(_gains(places["candidate"]), _gains(places["live"]), np.array(users)),
+    )
+
+
+def _places(source: Source, model: Model, moment: Moment) -> list[float]:
+    listed = rank(source, model, moment.query, DEPTH).items
+    return [listed.index(item) if item in listed else np.inf for item in moment.chosen.tolist()]
+
+
+def _gains(places: list[float]) -> Array:
+    return 1 / np.log2(np.array(places) + 2)
