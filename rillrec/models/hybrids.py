@@ -18,10 +18,10 @@ from rillrec.models.registry import Measure, get_model
 from rillrec.models.source import Source
 from rillrec.models.summary import on_scale
 from rillrec.models.top import best
+from rillrec.models.votes import REASONS
 from rillrec.settings import MAX_LIST_LENGTH, Settings
 
-REASONS = 3
-SEQUENCE_SHARE = 0.5  # of the collaborative evidence in `similar_auto`; the rest is cosine
+SEQUENCE_SHARE = 0.25  # of the collaborative evidence in `similar_auto`; the rest is cosine
 EVEN_SUPPORT = 5  # users of an item at which that evidence weighs as much as its text
 LEAST_CONTENT = 0.3
 
@@ -102,7 +102,8 @@ class InverseRank(Blend, frozen=True):
     name: ClassVar[str] = "inverse-rank"
 
     models: Annotated[tuple[str, ...], Meta(min_length=1, max_length=16)] = ("tfidf", "item-knn", "popular")
-    offset: Annotated[float, Meta(ge=0, le=1e4)] = 0  # added to every position, which favours items that lists agree on
+    # Added to every position. With the thesis's 0, the weakest list's first item outranks one that is fourth in all.
+    offset: Annotated[float, Meta(ge=0, le=1e4)] = 10
 
     def weights(self) -> Sequence[tuple[str, float]]:
         return [(name, 1.0) for name in self.models]

@@ -44,7 +44,7 @@ def _interests(source: Source, users: Ids) -> Rows:
     return clustered(index, histories, get_model("tfidf", source.settings).k)[0]  # type: ignore[attr-defined]
 
 
-INTERESTS = Table("interests", "user", _interests, MEMBER, reads=(TERMS,))
+INTERESTS = Table("interests", "user", _interests, MEMBER, reads=(TERMS,), holds="item")
 
 
 def interest_clusters(source: Source, user: int) -> list[InterestCluster]:

@@ -15,9 +15,8 @@ from rillrec.models.keywords import ITEM_KEYWORDS, MOST_OF_A_USER, USER_KEYWORDS
 from rillrec.models.source import Source, Table
 from rillrec.models.tables import USER_TAGS
 from rillrec.models.text import words
+from rillrec.models.votes import REASONS, reasons
 from rillrec.models.wordnet import UNKNOWN, load_wordnet
-
-REASONS = 3
 
 
 class Catalogue(NamedTuple):
@@ -46,18 +45,15 @@ class KeywordModel(Model, frozen=True):
         """The user's keywords that matched best, and the user's items that hold most of those."""
         keywords, by_item = self._keywords(query, source)
         catalogue = source.derived(_catalogue, [ITEM_KEYWORDS], self)
-        own, reasons = self.meanings(keywords, catalogue.numbers), []
+        own, mine = self.meanings(keywords, catalogue.numbers), as_ids(list(by_item))
+        holds = np.array([[word in held for held in by_item.values()] for word in keywords], np.float32)
+        holds, found = holds.reshape(len(keywords), len(mine)), []
         for item, theirs in zip(items.tolist(), source.objects(ITEM_KEYWORDS, items), strict=True):
             shares = self.similarities(own, self.meanings(theirs, catalogue.numbers)).max(0, initial=0)
-            top = {keywords[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable")[:REASONS] if shares[at]}
-            given = {
-                mine: sum(share for word, share in top.items() if word in held)
-                for mine, held in reversed(by_item.items())  # of equals, the newest
-                if mine != item
-            }
-            givers = sorted(filter(given.get, given), key=given.__getitem__, reverse=True)
-            reasons.append(Because(givers[:REASONS], list(top)))
-        return reasons
+            top = [at for at in np.argsort(-shares, kind="stable")[:REASONS] if shares[at] > 0]
+            given = (shares[top, None] * holds[top]).sum(0) * (mine != item)
+            found.append(Because(reasons(source, mine, given).items, [keywords[at] for at in top]))
+        return found
 
     def meanings(self, keywords: list[str], numbers: dict[str, int]) -> Ids:
         """A number for each word, equal where the model takes two words for one; or UNKNOWN, to drop it."""

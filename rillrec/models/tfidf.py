@@ -13,9 +13,8 @@ from rillrec.models.popularity import ACTIVITY
 from rillrec.models.source import Source, Table
 from rillrec.models.summary import on_scale, plain_guesses, rated, require_ratings
 from rillrec.models.terms import TERM, TERMS, Index, counted_terms, spellings, summed, term_index, vector_of
-from rillrec.models.top import best
+from rillrec.models.votes import REASONS, reasons
 
-REASONS = 3
 RECENT_WEIGHTS = (0.85 ** np.arange(10, dtype=np.float32))[::-1].copy()  # of the newest liked items, oldest first
 LEAST_BUDGET = 12_000  # postings that `content_scores` may read, or as many as there are items
 UNBOUNDED = 1 << 62
@@ -122,15 +121,14 @@ def _reasons(source: Source, index: Index, profile: Profile, items: Ids) -> list
     weights = np.zeros(len(index.idf), np.float32)
     vector = profile.vector(index)
     weights[vector["id"]] = vector["score"]
-    reasons = []
+    found = []
     for item, spelled in zip(items.tolist(), spellings(source, items), strict=True):
         own = index.vectors.row(item) if item < len(index.vectors.start) else NO_VECTOR
         shares = profile.weights * _products(index.vectors, len(index.idf), own, profile.items)
         shares[profile.items == item] = 0
-        top = best(profile.items, shares, source.hashes["item"], REASONS)
         keywords = top_words(index, own["id"], own["score"] * weights[own["id"]], spelled, REASONS)
-        reasons.append(Because(profile.items[top[shares[top] > 0]].tolist(), keywords))
-    return reasons
+        found.append(Because(reasons(source, profile.items, shares).items, keywords))
+    return found
 
 
 @kernel

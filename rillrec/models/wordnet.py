@@ -91,9 +91,11 @@ def _wu_palmer(synsets: Array, ancestors: Rows, these: Ids, others: Ids) -> Arra
             deepest = -1
             for position in range(ancestors.start[other], ancestors.stop[other]):
                 above = ancestors.data[position]["id"]
+                if steps_to[above] < 0:
+                    continue
                 if synsets[above]["least_depth"] < deepest:
                     break
-                if above == this or (deepest < 0 and steps_to[above] >= 0 and not synsets[above]["minor_root"]):
+                if above == this or (deepest < 0 and not synsets[above]["minor_root"]):
                     deepest = synsets[above]["least_depth"]
                     depth = synsets[above]["greatest_depth"] + 1
                     steps = steps_to[above] + ancestors.data[position]["steps"]
