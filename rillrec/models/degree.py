@@ -34,15 +34,15 @@ class Standing(NamedTuple):
 
 def _audiences(source: Source, items: Ids) -> Rows:
     """Each item's raters of lowest hash, in that order: one more than the cap, to show that there are more."""
-    raters = source.rows(RATERS, items).take(items)
-    members = np.empty(len(raters.data), MEMBER)
-    members["id"] = raters.data["id"]
-    high_bits = source.hashes["user"][members["id"]] >> np.uint64(32)
-    members["rank"] = high_bits / 2**32
+    raters, wanted = source.rows(RATERS, items).take(items), source.caps.audience + 1
+    high_bits = source.hashes["user"][raters.data["id"]] >> np.uint64(32)
+    # Hashes are uniform, so the rest of a large audience need not be sorted.
+    low = high_bits < np.repeat((2 * wanted + 100) * 2**32 / np.maximum(raters.lengths(), 1), raters.lengths())
+    raters, high_bits = raters.keep(low), high_bits[low]
     order = np.argsort(raters.owners().astype(np.uint64) << np.uint64(32) | high_bits)
-    return Rows(
-        raters.start, np.minimum(raters.stop, raters.start + source.caps.audience + 1), members.take(order)
-    ).take()
+    members = np.empty(len(order), MEMBER)
+    members["id"], members["rank"] = raters.data["id"][order], high_bits[order] / 2**32
+    return Rows(raters.start, np.minimum(raters.stop, raters.start + wanted), members).take()
 
 
 AUDIENCE = Table("audience", "item", _audiences, MEMBER, stored=False)
@@ -115,7 +115,7 @@ def user_graph(source: Source, max_edges: int = MAX_EDGES) -> "networkx.Graph":
     """Exact whatever the caps. An edge's weight is the number of items that its users share."""
     import networkx
 
-    known = known_users(source)
+    known = np.append(known_users(source), False)  # the last stands for users who come during the export
     users = as_ids(np.flatnonzero(known))
     names = dict(zip(users.tolist(), source.user_names(users), strict=True))
     too_large = TooLarge(f"the user graph has more than {max_edges:,} edges, which is too many to export")
@@ -126,7 +126,7 @@ def user_graph(source: Source, max_edges: int = MAX_EDGES) -> "networkx.Graph":
     histories, raters = source.whole(HISTORY), source.whole(RATERS)
     for user, name in names.items():
         others, shared = np.unique(raters.take(histories.row(user)["id"]).data["id"], return_counts=True)
-        later = (others > user) & known[others]
+        later = (others > user) & known.take(others, mode="clip")
         if (edges := edges + int(later.sum())) > max_edges:
             raise too_large
         graph.add_weighted_edges_from(
@@ -164,5 +164,5 @@ def _count_co_raters(users: Ids, items: Rows, audiences: Rows, cap: int, user_co
                 other = np.uint32(member["id"])
                 count += counted_for[other] != row + 1
                 counted_for[other] = row + 1
-        counts[row], shares[row] = count, min(share, 1.0)
+        counts[row], shares[row] = count, min(share, np.float32(1))
     return counts, shares

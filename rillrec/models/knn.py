@@ -20,6 +20,7 @@ from rillrec.models.similarity import (
     best_rows,
     comparison,
     neighbours,
+    root_sizes,
     similar_to_history,
     summed,
 )
@@ -31,19 +32,19 @@ from rillrec.models.votes import Ballot, leading, neighbours_ballot, reasons, vo
 
 Count = Annotated[int, Meta(ge=1, le=10_000)]
 
-PREDICTING: MeasureName = "pearson"
-COMPUTED_SEEDS = 30  # the items whose rows a request computes, under a measure that is not stored
+COMPUTED_SEEDS = 30  # the favourites whose rows a request computes, under a measure that is not stored
 
 
 class Knn(Model, frozen=True):
-    measure: MeasureName | None = None  # by default each task has its best: cosine lists, and Pearson predicts
-    k: Count = 40
+    measure: MeasureName | None = None  # by default cosine lists, and a centred measure predicts
     shrinkage: Annotated[float, Meta(ge=0, le=1e6)] = 100  # a prediction weighs n co-ratings by n / (n + shrinkage)
 
 
 class ItemKnn(Knn, frozen=True):
     name: ClassVar[str] = "item-knn"
     views: ClassVar[tuple[Table, ...]] = (ACTIVITY, USER_SUMMARY, ITEM_NEIGHBOURS)
+
+    k: Count = 20
 
     def score(self, query: Query, source: Source) -> Scores:
         _, shares = self._shares(query, source)
@@ -57,24 +58,29 @@ class ItemKnn(Knn, frozen=True):
 
     def predict(self, query: Query, source: Source, items: Ids) -> Array:
         require_ratings(source, self.name, query.history)
-        raters, how, own = with_rated_items(source, query, items, self.measure or PREDICTING, self.shrinkage)
+        raters, how, own = with_rated_items(source, query, items, self.measure or "adjusted-cosine", self.shrinkage)
         nearest = best_rows(source, "item", as_ids(items), raters, raters.lengths(), how, self.k)
         guesses = plain_guesses(source, query.history, items)
         return on_scale(source, averages(nearest.owners(), own[nearest.data["id"]], nearest.data["score"], guesses))
 
     def _shares(self, query: Query, source: Source) -> tuple[Ids, Rows]:
         """The user's items, and what each adds to the score of each of its neighbours."""
-        measure = self.measure or STORED
-        history = query.history if measure == STORED else query.history[-COMPUTED_SEEDS:]
+        measure, history = self.measure or STORED, query.history
+        if measure != STORED:
+            history = history.take(np.argsort(votes(history), kind="stable")[-COMPUTED_SEEDS:])
         seeds = as_ids(history["id"])
         shares = neighbours(source, "item", measure, seeds)
         shares.data["score"] *= np.repeat(votes(history), shares.lengths())
+        if measure != "cosine":  # centred measures are noisiest where support is least
+            shares.data["score"] *= root_sizes(source, "item")[shares.data["id"]]
         return seeds, shares
 
 
 class UserKnn(Knn, frozen=True):
     name: ClassVar[str] = "user-knn"
     views: ClassVar[tuple[Table, ...]] = (ACTIVITY, USER_SUMMARY, USER_NEIGHBOURS)
+
+    k: Count = 60
 
     def score(self, query: Query, source: Source) -> Scores:
         return self._ballot(query, source).scores()
@@ -87,7 +93,7 @@ class UserKnn(Knn, frozen=True):
         return self.predict_from(self.predictors(query, source), query, source, items)
 
     def predictors(self, query: Query, source: Source) -> Scores:
-        return similar_to_history(source, query.history, query.user, self.measure or PREDICTING, self.shrinkage)
+        return similar_to_history(source, query.history, query.user, self.measure or "pearson", self.shrinkage)
 
     def predict_from(self, alike: Scores, query: Query, source: Source, items: Ids) -> Array:
         raters, means = source.rows(RATERS, items), user_means(source)

@@ -26,6 +26,7 @@ class Comparison(NamedTuple):
     pearson: bool
     root_sizes: Array  # the root of each one's number of entries, to weigh an overlap as a share of them
     shrinkage: float
+    must_differ: bool = False  # leaves out those who have nothing but what is shared; needs `root_sizes`
 
 
 class Scratch(NamedTuple):
@@ -41,7 +42,7 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def add_up(entries: Array, own: int, how: Comparison, scratch: Scratch) -> int:
+def add_up(entries: Array, own: np.int32, how: Comparison, scratch: Scratch) -> int:
     """Leaves the sums of those that overlap at the start of the scratch, and returns how many there are."""
     place, ids, sums = scratch
     start, stop, linked = how.links
@@ -83,10 +84,11 @@ def add_up(entries: Array, own: int, how: Comparison, scratch: Scratch) -> int:
 
 
 @kernel
-def similarities(entries: Array, size: int, own: int, how: Comparison, scratch: Scratch) -> tuple[Ids, Array]:
+def similarities(entries: Array, size: int, own: np.int32, how: Comparison, scratch: Scratch) -> tuple[Ids, Array]:
     """Those with a positive similarity to `entries`, which are the newest of `size`. Small overlaps are shrunk."""
     count = add_up(entries, own, how, scratch)
     ids, sums, root_sizes, pearson, shrinkage = scratch.ids, scratch.sums, how.root_sizes, how.pearson, how.shrinkage
+    must_differ = how.must_differ
     others, scores = np.empty(count, np.int32), np.empty(count, np.float32)
     reach = len(entries) / np.sqrt(size)  # the root of the size, scaled to the share that was read
     for position in range(count):
@@ -99,8 +101,10 @@ def similarities(entries: Array, size: int, own: int, how: Comparison, scratch: 
         varies = (xx > ROUNDING * pair["xx"]) & (yy > ROUNDING * pair["yy"]) & (xy * xy > ROUNDING * xx * yy)
         # Actions have no variance to correlate, so each counts as the product of the two tastes.
         agreement = pair["tastes"] + (rated * xy / np.sqrt(xx * yy) if varies else 0.0)
-        most = max(reach * root_sizes[np.uint32(ids[position])], shared) if len(root_sizes) else shared
-        scores[position] = agreement / (most + shrinkage)
+        root_size = root_sizes[np.uint32(ids[position])] if len(root_sizes) else 0.0
+        if must_differ and abs(root_size * root_size - shared) < 0.5:
+            agreement = 0.0
+        scores[position] = agreement / (max(reach * root_size, shared) + shrinkage)
         pair["shared"] = pair["rated"] = pair["tastes"] = 0
         pair["x"] = pair["y"] = pair["xx"] = pair["yy"] = pair["xy"] = 0
     kept = 0
@@ -120,7 +124,7 @@ def fill_rows(
     filled = 0
     for row in range(len(owners)):
         own = entries.data[entries.start[row] : entries.stop[row]]
-        others, scores = similarities(own, sizes[row], np.int64(owners[row]), how, scratch)
+        others, scores = similarities(own, sizes[row], owners[row], how, scratch)
         count = _shortlist(others, scores, keep)
         for position in best(others[:count], scores[:count], hashes, keep):
             rows[filled]["id"], rows[filled]["score"] = others[position], scores[position]

@@ -40,7 +40,7 @@ def comparison(
         link_means=means if key == "item" else UNUSED,
         own_means=means if key == "user" else UNUSED,
         pearson=measure == "pearson",
-        root_sizes=source.derived(_root_sizes, [SIZES[key][0]], key, exact=True) if shrinkage is None else UNUSED,
+        root_sizes=root_sizes(source, key) if shrinkage is None else UNUSED,
         shrinkage=SHRINKAGE if shrinkage is None else float(shrinkage),
     )
 
@@ -50,8 +50,9 @@ def similar_to_history(
 ) -> Scores:
     """Every other user who is like this history, straight from the facts."""
     how = comparison(source, "user", measure, history, shrinkage)
+    how = how._replace(must_differ=shrinkage is None)  # for a list, a neighbour must have something new to offer
     scratch = Scratch.of_size(source.count("user"))
-    return Scores(*similarities(np.ascontiguousarray(history), len(history), int(user), how, scratch))
+    return Scores(*similarities(np.ascontiguousarray(history), len(history), np.int32(user), how, scratch))
 
 
 def best_rows(source: Source, key: Key, ids: Ids, entries: Rows, sizes: Array, how: Comparison, keep: int) -> Rows:
@@ -79,6 +80,11 @@ def neighbours(source: Source, key: Key, measure: MeasureName, ids: Ids, fresh: 
     if measure != STORED or (fresh and source.lagging):
         return _computed(key, measure, source, ids)
     return source.rows(USER_NEIGHBOURS if key == "user" else ITEM_NEIGHBOURS, ids).take(ids)
+
+
+def root_sizes(source: Source, key: Key) -> Array:
+    """The square root of each user's number of items, or of each item's number of users."""
+    return source.derived(_root_sizes, [SIZES[key][0]], key, exact=True)
 
 
 def summed(ids: Array, values: Array) -> Scores:

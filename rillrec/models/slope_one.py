@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from rillrec.facts.rows import Array, Ids
+from rillrec.facts.rows import Array, Ids, as_ids
 from rillrec.models.base import Because, Model, Query, Scores
 from rillrec.models.knn import Count, alike_users, with_rated_items
 from rillrec.models.overlap import Scratch, add_up
@@ -19,7 +19,7 @@ class SlopeOne(Model, frozen=True):
     views: ClassVar[tuple[Table, ...]] = (ACTIVITY, USER_SUMMARY)
 
     weighted: bool = True  # each of the user's items counts by its number of co-raters
-    k: Count = 40  # the co-raters whom a list reads
+    k: Count = 60  # the co-raters whom a list reads
 
     def score(self, query: Query, source: Source) -> Scores:
         return self._ballot(query, source).scores()
@@ -31,7 +31,7 @@ class SlopeOne(Model, frozen=True):
         require_ratings(source, self.name, query.history)
         raters, how, own = with_rated_items(source, query, items, "pearson", 0)  # Pearson's sums hold the deviations
         predictions, scratch = plain_guesses(source, query.history, items), Scratch.of_size(source.count("item"))
-        for position, item in enumerate(items.tolist()):
+        for position, item in enumerate(as_ids(items)):
             sums = scratch.sums[: add_up(raters.row(position), item, how, scratch)]
             co_raters = np.maximum(sums["rated"], 1)
             weights = sums["rated"] if self.weighted else sums["rated"] / co_raters

@@ -44,12 +44,12 @@ def _basket_contents(source: Source, logs: Rows, items: Ids) -> tuple[Array, Ids
     records, owners, count = logs.data, logs.owners().astype(np.int64), source.count("item")
     ids, times = as_ids(records["id"]), records["time"] // 1000
     stamps = owners << TIME_BITS | times
-    wanted = np.unique(stamps[np.isin(ids, items) & (times > 0)])
-    baskets = np.searchsorted(wanted, stamps)
-    inside = np.flatnonzero(np.append(wanted, -1)[baskets] == stamps)
+    baskets = _numbered(stamps, stamps[np.isin(ids, items) & (times > 0)])
+    inside = np.flatnonzero(baskets >= 0)
     inside = inside[_are_choices(source, records.take(inside))]
     inside = inside[_still_stand(records, owners * count + ids, inside)]
-    pairs = np.unique(baskets[inside] * count + ids[inside])
+    pairs = np.sort(baskets[inside] * count + ids[inside])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # many times faster than np.unique
     return pairs // count, as_ids(pairs % count)
 
 
@@ -63,13 +63,21 @@ def _are_choices(source: Source, records: Array) -> Array:
 
 def _still_stand(records: Array, subjects: Array, chosen: Array) -> Array:
     """Which of the chosen records no retraction or newer rating overrides. A subject is a user and an item."""
-    overriding = subjects[(records["kind"] == RATING) | (records["kind"] == RETRACT)]
-    doubted = np.intersect1d(subjects[chosen], overriding)
-    about = np.flatnonzero(np.isin(subjects, doubted))
+    numbers = _numbered(subjects, subjects[chosen])
+    doubted = np.zeros(len(chosen) + 1, np.bool_)
+    doubted[numbers[(records["kind"] == RATING) | (records["kind"] == RETRACT)]] = True
+    about = np.flatnonzero(doubted[numbers] & (numbers >= 0))
     contested = records.take(about)
     # Numbered by subject, many users' records compact as one log; `lead` decides nothing, and carries their places.
-    contested["id"], contested["lead"] = np.searchsorted(doubted, subjects[about]), about
+    contested["id"], contested["lead"] = numbers[about], about
     stands = np.ones(len(records), np.bool_)
     stands[about] = False
     stands[compact(contested)["lead"]] = True
     return stands[chosen]
+
+
+def _numbered(values: Array, wanted: Array) -> Array:
+    """A number under `len(wanted)` for each value, the same for equal ones; -1 for those not wanted."""
+    wanted = np.sort(wanted)
+    places = np.searchsorted(wanted, values)
+    return np.where(np.append(wanted, -1)[places] == values, places, -1)
