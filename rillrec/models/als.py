@@ -4,10 +4,9 @@ import numpy as np
 
 from rillrec.facts.rows import Array
 from rillrec.models.feedback import Feedback
-from rillrec.models.ridge import Basis, Trained, row_sums, solve
+from rillrec.models.ridge import START_SIZE, Basis, Trained, row_sums, solve
 
 IMPLICIT_PENALTY = 3  # on y, as a multiple of that on p
-START_SIZE = np.float32(0.1)
 
 
 def alternate(

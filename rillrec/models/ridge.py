@@ -6,20 +6,16 @@ It minimises  Σ weight·(target − offset − q·x)²  over the row's cells
 and never visits the other ids: their sum is the Gram matrix less the row's own part (Hu, Koren and Volinsky, 2008).
 """
 
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 
-from rillrec.facts.rows import Array, F, Rows
+from rillrec.facts.rows import Array, Rows
+from rillrec.models.simd import AHEAD, aligned_zeros, prefetch, vector_kernel
 
 ZERO = np.float32(0)
+START_SIZE = np.float32(0.1)  # of the random item vectors that training starts from
 TOLERANCE = 1e-7  # of the first squared residual
-
-
-def vector_kernel(function: F) -> F:
-    """A kernel that may reorder sums, without which a dot product cannot use SIMD."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function))
 
 
 class Trained(NamedTuple):
@@ -50,7 +46,8 @@ class Basis(NamedTuple):
         spectrum, turn = np.linalg.eigh(exposed.T @ vectors)
         turn = np.ascontiguousarray(turn)
         exposure = np.ones(len(vectors), np.float32) if exposure is None else exposure
-        return cls(vectors @ turn, offsets, exposure, spectrum.clip(0), offsets @ exposed @ turn, turn)
+        turned = np.matmul(vectors, turn, out=aligned_zeros(*vectors.shape))
+        return cls(turned, offsets, exposure, spectrum.clip(0), offsets @ exposed @ turn, turn)
 
 
 @vector_kernel
@@ -66,6 +63,7 @@ def solve(rows: Rows, basis: Basis, missing: Array, penalty: Array, priors: Arra
         for at in range(rows.start[row], rows.stop[row]):
             cell = rows.data[at]
             other = np.uint32(cell["id"])
+            prefetch(vectors, rows.data[min(at + AHEAD, len(rows.data) - 1)]["id"])
             guess = basis.offsets[other]
             for k in range(width):
                 guess += vectors[other, k] * out[row, k]
@@ -110,6 +108,7 @@ def row_sums(rows: Rows, vectors: Array) -> Array:
     for row in range(len(rows.start)):
         for at in range(rows.start[row], rows.stop[row]):
             other, weight = np.uint32(rows.data[at]["id"]), rows.data[at]["weight"]
+            prefetch(vectors, rows.data[min(at + AHEAD, len(rows.data) - 1)]["id"])
             for k in range(vectors.shape[1]):
                 sums[row, k] += weight * vectors[other, k]
     return sums
