@@ -1,0 +1,95 @@
+"""The usual names of columns, actions and files."""
+
+import re
+from collections.abc import Iterable
+
+from rillrec.errors import RillrecError
+
+_USERS = "user|customer|client|member|visitor|reviewer|account|shopper|buyer|reader|listener|player|viewer"
+_ITEMS = "item|movie|film|product|book|article|song|track|video|game|anime|recipe|business|content|show|joke"
+
+# For each field, patterns from the surest to the weakest. They match names in lower case, without punctuation.
+_COLUMNS = {
+    "user": ["userid", f"({_USERS})(id|no|number|key)|uid", _USERS, "username|sessionid"],
+    "item": [
+        "itemid",
+        f"({_ITEMS})(id|no|number|code|key)|iid",
+        "sku|stockcode|isbn|asin",
+        _ITEMS,
+        "artistid",
+        "artist",
+    ],
+    "rating": ["rating", f"({_ITEMS}|user|review|star)rating|ratings|ratingvalue|stars", "score|overall|rate"],
+    "action": ["action", "(event|action|interaction|behaviou?r)(type|name)", "event|interaction|behaviou?r", "type"],
+    "count": ["count", "quantity|qty|(play|listen|view|click)(count|s)", "weight|units"],
+    "tag": ["tag", "tagname"],
+    "time": [
+        "timestamp",
+        "time|datetime|ts|unix(review)?time(stamp)?|epoch|event(time|timestamp)|timestamp(ms|utc)",
+        "date|(invoice|order|purchase|event|review|rating|transaction)(date|time|datetime)|daterated",
+        "(created|rated|tagged|occurred|purchased|ordered|viewed|played|watched)(at|on)?|when|day",
+        "(?!release|birth|ship|deliver|publi|up$|update$).*(timestamp|datetime|date|edat)",
+    ],
+    "changed": ["time|timestamp", "updatedat|modifiedat"],
+    "title": ["title", f"({_ITEMS}|primary)(title|name)", "name"],
+    "description": ["description", f"({_ITEMS})description|overview|summary|synopsis|plot"],
+    "genres": ["genres?", "categor(y|ies)"],
+    "available": ["available", "instock|isavailable"],
+    "interests": ["interests"],
+    "timezone": ["timezone", "tz"],
+    "into": ["into"],
+    "digest": ["digest"],
+    "into_digest": ["intodigest"],
+    "id": ["id"],
+}
+_FILES = {
+    "tag": "tags?",
+    "item": f"({_ITEMS}|artist)s|item|catalog(ue)?|inventory",
+    "user": f"({_USERS})s|user|people",
+}
+_ACTIONS = {
+    "view": "viewed|views|pageview|viewitem|productview(ed)?|detailpageview|pv",
+    "click": "clicked|clicks",
+    "cart": "add(ed)?to(cart|basket)|addcart|basket",
+    "purchase": "purchased|purchases|buy|bought|order|ordered|transaction",
+    "play": "played|plays|listen|listened",
+    "watch": "watched",
+    "like": "liked|thumbsup",
+    "dislike": "disliked|thumbsdown",
+}
+
+
+def plain(name: str) -> str:
+    """Without case, punctuation, or a note in brackets such as "(UTC)"."""
+    return re.sub(r"(?<=.)\(.*\)|[\W_]", "", name).casefold()
+
+
+def usual_columns(field: str, columns: Iterable[str]) -> list[str]:
+    """The columns whose names are the surest for a field."""
+    names = [(column, plain(column)) for column in columns]
+    for pattern in _COLUMNS[field]:
+        if found := [column for column, name in names if re.fullmatch(pattern, name)]:
+            return found
+    return []
+
+
+def usual_column(field: str, columns: Iterable[str]) -> str | None:
+    found = usual_columns(field, columns)
+    if len(found) > 1:
+        field = "time" if field == "changed" else field
+        raise RillrecError(f"{found[0]!r} or {found[1]!r} could be the {field}; choose with --map {field}=COLUMN")
+    return found[0] if found else None
+
+
+def usual_action(word: str, actions: Iterable[str]) -> str:
+    """The configured action that a word means, or else the word."""
+    if word in actions:
+        return word
+    name = plain(word)
+    return next((each for each in actions if name == plain(each) or re.fullmatch(_ACTIONS.get(each, "-"), name)), word)
+
+
+def type_by_file_name(name: str) -> str | None:
+    """`item` for movies.dat and u.item, but nothing for user_artists.dat."""
+    stem = re.split(r"[./\\]", name.lower().rpartition("/")[2].removeprefix("u."))[0]
+    return next((kind for kind, pattern in _FILES.items() if re.fullmatch(rf"(bx-)?({pattern})[\W\d_]*", stem)), None)

@@ -1,0 +1,157 @@
+"""An import in two steps: inspect every file and refuse what is unclear, then read checked events."""
+
+import io
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import repeat
+from pathlib import Path
+
+from rillrec.errors import RillrecError
+from rillrec.events import MAX_BATCH_EVENTS, UNDATED, Action, Event, Rating, Rules, Scale, Tag
+from rillrec.files.chunks import Reject, each
+from rillrec.files.inputs import find_inputs
+from rillrec.files.inspection import Inspected, Part, Progress, Reading, inspect
+from rillrec.files.layout import Unrecognised
+from rillrec.files.mapping import check_options
+from rillrec.files.options import ImportOptions
+from rillrec.files.rejects import count_reject, rejects_file
+from rillrec.files.scales import bounded, check_fit, usual_scale
+from rillrec.files.where import parse_clauses
+from rillrec.settings import Settings
+
+
+def _unwatched(rows: int) -> None:
+    """The progress of a caller that shows none."""
+
+
+@dataclass
+class Plan:
+    scale: Scale | None
+    skipped: dict[str, str]  # why, by path
+    _files: list[Inspected]
+    _rules: Rules
+    _rejects: Path | None
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [file.reading for file in self._files]
+
+    @property
+    def rows(self) -> int:
+        return sum(reading.rows for reading in self.readings)
+
+    @property
+    def accepted(self) -> int:
+        return sum(reading.accepted for reading in self.readings)
+
+    @property
+    def rejected(self) -> int:
+        return sum(reading.rejected.total() for reading in self.readings)
+
+    def batches(self, progress: Progress = _unwatched) -> Iterator[list[Event]]:
+        """Checked events in the files' order. The readings count them as they go."""
+        with rejects_file(self._rejects) as keep_reject:
+            for file in self._files:
+                file.reading = reading = replace(file.reading, accepted=0, filtered=0, examples={})
+                reading.rejected.clear()
+                waiting: list[Event] = []
+                with _about(reading.path):
+                    for part in file.parts():
+                        events, rejects = self._checked(part, file.source.modified)
+                        for reject in rejects:
+                            count_reject(reading, reject)
+                            keep_reject(reading.path, reject)
+                        reading.accepted += len(events)
+                        reading.filtered += part.filtered
+                        waiting += events
+                        while len(waiting) >= MAX_BATCH_EVENTS:
+                            yield waiting[:MAX_BATCH_EVENTS]
+                            del waiting[:MAX_BATCH_EVENTS]
+                        progress(len(events) + len(rejects) + part.filtered)
+                if waiting:
+                    yield waiting
+
+    def _checked(self, part: Part, modified: float) -> tuple[list[Event], list[Reject]]:
+        chunk, events, failures = part.chunk, part.events, part.failures
+        rejects = chunk.broken + [Reject(chunk.lines[at], reason, chunk.row(at)) for at, reason in failures.items()]
+        positions: Sequence[int] = range(len(events))
+        if failures:
+            positions = [at for at in positions if at not in failures]
+            events = [events[at] for at in positions]
+        for at, event in zip(positions, events, strict=True):
+            if event.time is None:
+                # The file's own time: importing it again changes nothing, and an edit, or a later row, wins.
+                event.time = UNDATED if type(event) in (Rating, Action, Tag) else modified + chunk.lines[at] * 1e-6
+        refused: dict[int, str] = {}
+        each(self._rules.check, [events, repeat(time.time())], refused)
+        if refused:
+            rejects += [
+                Reject(chunk.lines[positions[at]], why, chunk.row(positions[at])) for at, why in refused.items()
+            ]
+            events = [event for at, event in enumerate(events) if at not in refused]
+        return events, sorted(rejects)
+
+
+def plan_import(
+    paths: Iterable[Path | str],
+    options: ImportOptions,
+    settings: Settings,
+    stored_scale: Scale | None = None,
+    progress: Progress = _unwatched,
+) -> Plan:
+    """Reads every file through and writes nothing. Raises RillrecError, naming the option that settles the doubt."""
+    zone = check_options(options, settings)
+    try:
+        io.TextIOWrapper(io.BytesIO(), options.encoding)
+    except LookupError:
+        raise RillrecError(f"--encoding {options.encoding} is unknown; try cp1252, latin-1 or utf-16") from None
+    wanted = [*options.map.values(), *(column for column, _, _ in parse_clauses(options.where))]
+
+    skipped: dict[str, str] = {}
+    sources = [source for path in paths for source in find_inputs(Path(path), skipped)]
+    files = []
+    for source in sources:
+        with _about(source.name):
+            try:
+                files.append(inspect(replace(source, alone=len(sources) == 1), options, settings, zone, progress))
+            except Unrecognised as error:
+                if source.named or len(sources) == 1:
+                    raise
+                skipped[source.name] = str(error)
+    if not files:
+        reasons = [f"{name}: {why}" for name, why in skipped.items()]
+        raise RillrecError(f"found no file to import{f' ({reasons[-1]})' if reasons else ''}")
+    for name in wanted:
+        if not any(name in file.used for file in files):
+            raise RillrecError(f"no file has a column {name!r}")
+    if options.rejects and options.rejects.resolve() in [
+        file.source.path and file.source.path.resolve() for file in files
+    ]:
+        raise RillrecError(f"--rejects {options.rejects} would overwrite a file that is being imported")
+
+    scale = _scale(files, settings, stored_scale)
+    return Plan(scale, skipped, files, Rules(scale or Scale(), settings.actions), options.rejects)
+
+
+def _scale(files: Sequence[Inspected], settings: Settings, stored: Scale | None) -> Scale | None:
+    rated = [file for file in files if file.ratings or file.scale]
+    if not rated:
+        return None
+    scale = bounded(stored or rated[0].scale or usual_scale(rated[0].ratings), settings)
+    for file in rated:
+        if file.ratings:
+            file.reading.ratings = min(file.ratings), max(file.ratings)
+        if scale != file.scale and None in (settings.rating_min, settings.rating_max):
+            with _about(file.source.name):
+                check_fit(file.ratings, scale)
+    return scale
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RillrecError as error:
+        raise RillrecError(f"{name}: {error}") from None
