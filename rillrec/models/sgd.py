@@ -64,7 +64,8 @@ def _epoch(
             z[k], whole[k] = before[k], users[user, k] + before[k]
         at, negative, owed, bias, decay = first, drawn.start[user], 0, user_biases[user], one
         for _ in range(count + zeros):
-            if owed >= count:  # negatives are spread evenly among the ratings
+            # Negatives are spread evenly among the ratings. The paper's rule diverges so, and has them last.
+            if owed >= count and (teach > 0 or at == first + count):
                 item, target, step = np.uint32(drawn.data[negative]), ZERO, rate * weights[user]
                 prefetch(items, drawn.data[min(negative + AHEAD, len(drawn.data) - 1)])
                 taught, negative, owed = step * teach, negative + 1, owed - count
