@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 
 Record = dict[str, Any]  # nested values are under dotted paths
+_NESTING = frozenset({dict, list})
 
 
 class Reject(NamedTuple):
@@ -33,10 +34,12 @@ class Chunk:
 
 
 class Table(Protocol):
-    columns: list[str]
     format: str  # for the summary
     written: bool  # every cell is text, as opposed to a typed value
     headed: bool
+
+    @property
+    def columns(self) -> list[str]: ...
 
     def chunks(self) -> Iterator[Chunk]: ...
 
@@ -61,9 +64,9 @@ def decode_record(data: str | bytes) -> Record:
 
 
 def flattened(nested: dict[Any, Any]) -> Record:
-    if {dict, list}.isdisjoint(map(type, nested.values())):
+    if _NESTING.isdisjoint(map(type, nested.values())):
         return nested
-    record = {}
+    record: Record = {}
     for name, value in nested.items():
         if isinstance(value, list) and any(isinstance(part, dict) for part in value):
             value = dict(enumerate(value))

@@ -1,11 +1,13 @@
 """CSV and its relatives: finding the separator and the header, then reading rows."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rillrec.errors import RillrecError
 from rillrec.files.chunks import Chunk, Reject
@@ -14,10 +16,13 @@ from rillrec.files.layout import Unrecognised, find_column
 from rillrec.files.names import usual_columns
 from rillrec.files.options import ImportOptions
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 SEPARATORS = {"::": "::", "tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 _HEAD_LINES = 200
 _TITLE_ROWS = 30
-_BLOCK = 1 << 17  # characters; small enough to stay in the processor's cache
+_BLOCK = 1 << 15  # characters; small enough to stay in the processor's cache
 
 
 class Row(NamedTuple):
@@ -79,20 +84,29 @@ class Delimited:
                 yield chunk
 
     def _regular(self, block: str, line: int, count: int) -> Chunk | None:
-        """One split for a whole block, if it has no quotes and every line is a full row."""
+        """A whole block at once, if every line is a full row."""
         mark, stride = self.separator, len(self.columns) + 1
-        if '"' in block or (mark == " " and ("  " in block or "\t" in block)):
+        if mark == " " and ("  " in block or "\t" in block):
             return None
-        cells = block.replace("\n", f"{mark}\n{mark}").split(mark)[:-1]
+        if '"' not in block or len(mark) > 1:
+            cells = block.replace("\n", f"{mark}\n{mark}").split(mark)
+            cells.pop()
+        else:
+            cells = []
+            try:
+                for row in _quoted(io.StringIO(block), mark):
+                    cells += row
+                    cells.append("\n")
+            except csv.Error:
+                return None
         if len(cells) != count * stride or cells[stride - 1 :: stride].count("\n") != count:
             return None
         firsts = cells[::stride]
         if not all(firsts) or (self._header and self._header[0] in firsts):
             return None
+        texts = cache(lambda: block.split("\n"))
         return Chunk(
-            range(line, line + count),
-            lambda name: cells[self.columns.index(name) :: stride],
-            lambda at: mark.join(cells[at * stride : (at + 1) * stride - 1]),
+            range(line, line + count), lambda name: cells[self.columns.index(name) :: stride], lambda at: texts()[at]
         )
 
     def _irregular(self, rows: Iterator[Row]) -> Chunk:
@@ -120,6 +134,10 @@ class Delimited:
         return Chunk([row.line for row in kept], column, lambda at: kept[at].text, broken)
 
 
+def _quoted(lines: Iterable[str], mark: str) -> "Reader":
+    return csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True)
+
+
 def _rows(lines: list[str], mark: str, first_line: int, more: Callable[[], str]) -> Iterator[Row]:
     """Adds to `lines` from `more` while a quoted cell runs on. Bad quotes spoil only the line they open on."""
 
@@ -135,7 +153,7 @@ def _rows(lines: list[str], mark: str, first_line: int, more: Callable[[], str])
         text, taken = lines[at].rstrip("\n"), 1
         cells: list[str] | None = text.split(None if mark == " " else mark)
         if '"' in text and len(mark) == 1:
-            reader = csv.reader(lines_from(at), delimiter=mark, skipinitialspace=True, strict=True)
+            reader = _quoted(lines_from(at), mark)
             try:
                 cells, taken = next(reader), reader.line_num
                 text = "".join(lines[at : at + taken]).rstrip("\n")

@@ -105,7 +105,7 @@ def find_inputs(path: Path, skipped: dict[str, str], named: bool = True) -> list
                 return [_spooled(str(path), pipe)]
         modified = min(path.stat().st_mtime, time.time())
         if path.suffix.lower() != ".zip":
-            return [Input(str(path), partial(path.open, "rb"), modified, path, named)]
+            return [Input(str(path), lambda: path.open("rb"), modified, path, named)]
         with zipfile.ZipFile(path) as archive:
             if any(member.flag_bits & 1 for member in archive.infolist()):
                 raise RillrecError(f"{path}: has a password; unpack it first")

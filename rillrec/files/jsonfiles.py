@@ -58,8 +58,11 @@ class JsonFile:
             failures: dict[int, str] = {}
             records = each(decode_record, [texts], failures)
             broken = [Reject(lines[at], reason, texts[at].strip()) for at, reason in failures.items()]
-            kept = [at for at in range(len(texts)) if at not in failures]
-            yield chunk_of_records([records[at] for at in kept], [lines[at] for at in kept], broken)
+            chunk = chunk_of_records(records, lines)
+            if failures:
+                kept = [at for at in range(len(texts)) if at not in failures]
+                chunk = chunk_of_records([records[at] for at in kept], [lines[at] for at in kept], broken)
+            yield chunk
 
     def texts(self) -> Iterator[tuple[tuple[int, ...], list[str]]]:
         """The line on which each record starts, and its JSON."""

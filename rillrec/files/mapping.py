@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from rillrec.errors import RillrecError
-from rillrec.events import MAX_ID_LENGTH, Action, Event, Rating, time_zone
-from rillrec.files import values
+from rillrec.events import Action, Event, Rating, time_zone
+from rillrec.files import shortcuts, values
 from rillrec.files.chunks import Chunk, each
 from rillrec.files.layout import ATTRIBUTES, FIELDS, MAPPABLE, Layout
 from rillrec.files.names import usual_action
@@ -87,18 +87,24 @@ class Mapper:
 
     def _column(self, chunk: Chunk, field: str, failures: dict[int, str]) -> list[Any]:
         cells = field_cells(chunk, self._layout, field)
-        if self._spelling.written and cells:
-            # Nearly all ids and times are plain, and need no look at each.
-            if field in IDS and _plain(cells, str.isalnum, MAX_ID_LENGTH) and values.MISSING.isdisjoint(cells):
-                return cells
-            if field == "time" and self._spelling.time_format in (None, EPOCH) and _plain(cells, str.isdecimal, 13):
-                return list(map(float, cells))
+        if cells and (plain := self._shortcut(field, cells)):
+            return plain
         read = each(self._readers[field], [cells], failures)
         if field in FIELDS.get(self._layout.type, ((),))[0] and field in IDS and None in read:
             for at, name in enumerate(read):
                 if name is None:
                     failures.setdefault(at, f"no {field}")
         return read
+
+    def _shortcut(self, field: str, cells: list[Any]) -> list[Any] | None:
+        spelling = self._spelling
+        if field in IDS and field not in spelling.pointed_ids:
+            return shortcuts.plain_ids(cells, spelling.written)
+        if field == "time" and spelling.time_format in (None, EPOCH):
+            return shortcuts.plain_times(cells, spelling.zone)
+        if field in ("rating", "count") and not spelling.written:
+            return shortcuts.plain_numbers(cells)
+        return None
 
     def _cached(self, read: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return lru_cache(1 << 14)(read) if self._spelling.written else read
@@ -141,10 +147,6 @@ class Mapper:
             return self._interaction(fields["user"], fields["item"], rating, *rest)
         event: Event = msgspec.convert(fields, Event)
         return event
-
-
-def _plain(cells: list[str], test: Callable[[str], bool], longest: int) -> bool:
-    return test("".join(cells)) and all(cells) and max(map(len, cells)) <= longest
 
 
 def _present(names: Iterable[str], row: Iterable[Any]) -> dict[str, Any]:

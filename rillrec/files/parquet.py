@@ -64,6 +64,8 @@ def _as_json(column: pa.ChunkedArray, name: str) -> list[Any]:
             column = column.cast(pa.string()) if whole else column.cast(pa.string()).cast(pa.float64())
         elif pa.types.is_temporal(kind) or pa.types.is_binary(kind):
             column = column.cast(pa.string())
+        elif not column.null_count and (pa.types.is_integer(kind) or pa.types.is_float64(kind)):
+            return list(column.to_numpy().tolist())
         return [str(cell) if cell else None for cell in column.to_pylist()] if kind == pa.uuid() else column.to_pylist()
     except pa.ArrowException:
         raise RillrecError(f"column {name!r} holds {kind}, which is neither text nor numbers") from None

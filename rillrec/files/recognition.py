@@ -75,9 +75,8 @@ def _by_position(
     if fields.keys() >= set(ids) and len(fields) > len(ids):
         return fields
     spare = [column for column in columns if column not in fields.values()]
-    for name in ids:
-        if name not in fields and spare:
-            fields[name] = spare.pop(0)
+    for unmapped in [name for name in ids if name not in fields][: len(spare)]:
+        fields[unmapped] = spare.pop(0)
     if kind == "item" and len(spare) <= 2:
         return dict(zip([name for name in ("title", "genres") if name not in fields], spare, strict=False)) | fields
     for column in spare:

@@ -36,9 +36,9 @@ def check_fit(ratings: Counter[float], scale: Scale) -> None:
     off = _off(ratings, scale)
     if off > max(2, _FOREIGN_SHARE * ratings.total()) or 0 < off == ratings.total():
         raise RillrecError(
-            f"its ratings run from {min(ratings):g} to {max(ratings):g}, and {off:,} are off the scale {scale.low:g} to "
-            f"{scale.high:g}; set RILLREC_RATING_MIN and RILLREC_RATING_MAX, or use --unrated for a value that means "
-            "no rating, or --action for counts"
+            f"its ratings run from {min(ratings):g} to {max(ratings):g}, and {off:,} are off the scale "
+            f"{scale.low:g} to {scale.high:g}; set RILLREC_RATING_MIN and RILLREC_RATING_MAX, "
+            "or use --unrated for a value that means no rating, or --action for counts"
         )
 
 

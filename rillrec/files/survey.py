@@ -40,16 +40,16 @@ class Survey:
     def see(self, chunk: Chunk) -> None:
         fields = self._layout.fields
         if "rating" in fields:
-            cells = chunk.column(fields["rating"])
+            cells, known = chunk.column(fields["rating"]), len(self._ratings)
             if not self._table.written:
                 cells = [cell for cell in cells if type(cell) in (str, int, float)]
             if len(self._ratings) > _MAX_DISTINCT_RATINGS:  # continuous ratings: a sample shows their scale
                 cells = cells[::SAMPLE_ROWS]
             self._ratings.update(cells)
-        if self._table.written and self._options.decimal is None:
-            numeric = [fields[name] for name in ("rating", "count") if name in fields]
-            for column in (*numeric, *self._layout.attributes.values()):
-                self._see_numbers(chunk.column(column), chunk.lines, column == fields.get("rating"))
+            if len(self._ratings) > known:
+                self._see_numbers(chunk, fields["rating"])
+        for column in (*self._layout.attributes.values(), *([fields["count"]] if "count" in fields else [])):
+            self._see_numbers(chunk, column)
         if "time" in fields:
             self._see_times(field_cells(chunk, self._layout, "time"), chunk.lines)
 
@@ -77,7 +77,10 @@ class Survey:
             return EPOCH
         return f"{form or 'dates'}, like {shown(first)}, in {self._zone} unless they name a zone"
 
-    def _see_numbers(self, cells: list[str], lines: Sequence[int], are_ratings: bool) -> None:
+    def _see_numbers(self, chunk: Chunk, column: str) -> None:
+        if self._options.decimal or not self._table.written:
+            return
+        cells, lines, are_ratings = chunk.column(column), chunk.lines, column == self._layout.fields.get("rating")
         for cell in dict.fromkeys(cells):
             mark = _decimal_mark(cell) if len(cell) < 40 else None
             if mark == _EITHER and "." in cell and (are_ratings or not self._table.format.startswith("semicolon")):
@@ -88,7 +91,7 @@ class Survey:
     def _see_times(self, cells: list[Any], lines: Sequence[int]) -> None:
         if len(self._times) < SAMPLE_ROWS:
             self._times += written_cells(cells)[:SAMPLE_ROWS]
-        if self._options.time_format or (self._table.written and "".join(cells).isdecimal()):
+        if self._options.time_format or (self._table.written and "".join(cells).encode().isdigit()):
             return
         for day in dict.fromkeys(cell[:12] for cell in cells if isinstance(cell, str)):
             if (parts := YEAR_LAST.match(day)) and int(parts[1]) != int(parts[2]):
