@@ -15,6 +15,7 @@ from rillrec.models.text import words
 LEAST_LETTERS = 3
 MOST_OF_AN_ITEM = 64
 MOST_OF_A_USER = 15
+_NONE: list[str] = []  # shared, because a list for each of many ids would keep the garbage collector busy
 
 
 def item_keywords(source: Source, item: int) -> list[str]:
@@ -64,7 +65,7 @@ def _nouns(listing: Listing, tags: list[str], language: str) -> list[str]:
 
 def _of_items(source: Source, items: Ids) -> list[list[str]]:
     return [
-        _nouns(listing, tags, source.settings.language) if listing.declared or tags else []
+        _nouns(listing, tags, source.settings.language) if listing.declared or tags else _NONE
         for listing, tags in zip(source.objects(LISTINGS, items), source.objects(ITEM_TAGS, items), strict=True)
     ]
 
@@ -75,7 +76,7 @@ def _any_keywords(source: Source) -> bool:
 
 def _of_users(source: Source, users: Ids) -> list[list[str]]:
     if not source.derived(_any_keywords, [ITEM_KEYWORDS], exact=True):
-        return [[] for _ in range(len(users))]
+        return [_NONE] * len(users)
     histories = source.rows(HISTORY, users)
     return [
         commonest(keywords_by_item(source, histories.row(user)[-source.caps.history :], tags))

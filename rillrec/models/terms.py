@@ -83,10 +83,11 @@ def _build_index(source: Source) -> Index | None:
     if not (total := int(lengths.sum())):
         return None
     vectors = Rows.of_lengths(lengths, np.empty(total, SCORED))
-    slots = np.full(1024, -1, np.int32)
-    while len(hashes := _number_terms(rows, slots, vectors.data)) == 0:
-        slots = np.full(16 * len(slots), -1, np.int32)
-    holders = np.bincount(vectors.data["id"])
+    for size in (1 << bits for bits in (10, 18, 22, 26, 30)):
+        slots, holders = np.full(size, -1, np.int32), np.zeros(size // 2, np.int32)
+        if len(hashes := _number_terms(rows, slots, vectors.data, holders)):
+            break
+    holders = holders[: len(hashes)]
     idf = np.log((1 + np.count_nonzero(lengths)) / (1 + holders)) + 1  # as if one more item had every term
     postings = Rows.of_lengths(holders, np.empty(total, SCORED))
     _weigh(vectors, idf, postings.start.copy(), postings.data)
@@ -102,7 +103,7 @@ def _slot(slots: Ids, hashes: Array, term: np.uint32) -> int:
 
 
 @kernel
-def _number_terms(rows: Rows, slots: Ids, entries: Array) -> Array:
+def _number_terms(rows: Rows, slots: Ids, entries: Array, holders: Array) -> Array:
     """Fills `entries` with term numbers and damped counts. Returns the hashes, or none if `slots` is too small."""
     hashes = np.empty(len(slots) // 2, np.uint32)
     known = filled = 0
@@ -116,6 +117,7 @@ def _number_terms(rows: Rows, slots: Ids, entries: Array) -> Array:
                 slots[slot], hashes[known] = known, term
                 known += 1
             entries[filled]["id"], entries[filled]["score"] = slots[slot], 1 + np.log(count) if count > 1 else 1.0
+            holders[slots[slot]] += 1
             filled += 1
     return hashes[:known]
 
@@ -126,9 +128,10 @@ def _weigh(vectors: Rows, idf: Array, free: Array, postings: Array) -> None:
         squares = 0.0
         for position in range(vectors.start[item], vectors.stop[item]):
             squares += (vectors.data[position]["score"] * idf[vectors.data[position]["id"]]) ** 2
+        shrink = 1 / np.sqrt(squares)
         for position in range(vectors.start[item], vectors.stop[item]):
             entry = vectors.data[position]
-            entry["score"] *= idf[entry["id"]] / np.sqrt(squares)
+            entry["score"] *= idf[entry["id"]] * shrink
             postings[free[entry["id"]]]["id"], postings[free[entry["id"]]]["score"] = item, entry["score"]
             free[entry["id"]] += 1
 

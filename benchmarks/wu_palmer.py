@@ -1,0 +1,85 @@
+"""Wu-Palmer similarity beside NLTK's, and the semantic paper's table beside a ranking by keyword count.
+
+TEST_DATA=FOLDER python benchmarks/wu_palmer.py, where the folder holds ml-latest-small.
+"""
+
+import os
+import random
+import tempfile
+import time
+from itertools import chain
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from nltk_wordnet import nltk_wordnet
+
+from rillrec.facts.rows import as_ids
+from rillrec.files.options import ImportOptions
+from rillrec.files.plan import plan_import
+from rillrec.models.base import Model, Query, Scores
+from rillrec.models.keywords import ITEM_KEYWORDS
+from rillrec.models.memory import Facts
+from rillrec.models.source import Source
+from rillrec.models.wordnet import load_wordnet
+from rillrec.offline.evaluate import evaluate
+from rillrec.offline.protocols import Plan
+from rillrec.settings import Settings
+
+ROUNDS, USER_WORDS, ITEM_WORDS = 10, 15, 2000  # the shape of a request: a profile against a vocabulary
+MEASURES = ["mean_precision@3", "mean_precision@5", "mean_precision@10", "mrr@3", "mrr@5", "mrr@10"]
+
+
+class KeywordCount(Model, frozen=True):
+    """Knows nothing of the user. Well-known films have more tags, and so more keywords."""
+
+    name: ClassVar[str] = "keyword count"
+
+    def score(self, query: Query, source: Source) -> Scores:
+        items = as_ids(np.flatnonzero(query.allowed))
+        return Scores(items, np.array(list(map(len, source.objects(ITEM_KEYWORDS, items))), np.float32))
+
+
+def compare_with_nltk(folder: Path) -> None:
+    """Both start from words, look each up once a round, and are warmed up first."""
+    reference, wordnet, draw = nltk_wordnet(folder), load_wordnet(), random.Random(0)
+    vocabulary = sorted(word for word in reference.all_lemma_names() if "_" not in word)
+
+    def theirs(own: list[str], others: list[str]) -> list[list[float]]:
+        these, those = ([reference.synsets(word)[0] for word in words] for words in (own, others))
+        return [[this.wup_similarity(other) for this in these] for other in those]
+
+    def ours(own: list[str], others: list[str]) -> np.ndarray:
+        return wordnet.wu_palmer(wordnet.lookup(own), wordnet.lookup(others))
+
+    seconds, greatest_difference = {theirs: 0.0, ours: 0.0}, 0.0
+    for _ in range(ROUNDS):
+        own, others, found = draw.sample(vocabulary, USER_WORDS), draw.sample(vocabulary, ITEM_WORDS), []
+        for similarities in seconds:
+            similarities(own[:1], own + others)
+            began = time.process_time()
+            found.append(similarities(own, others))
+            seconds[similarities] += time.process_time() - began
+        greatest_difference = max(greatest_difference, np.abs(np.subtract(*found)).max())
+    pairs = ROUNDS * USER_WORDS * ITEM_WORDS
+    print(f"{pairs:,} random pairs of words; greatest difference {greatest_difference:.0e}")
+    print(f"pairs a second: NLTK {pairs / seconds[theirs]:,.0f}, rillrec {pairs / seconds[ours]:,.0f}")
+    print(f"{seconds[theirs] / seconds[ours]:,.0f} times as fast")
+
+
+def print_paper_table(folder: Path) -> None:
+    settings = Settings()
+    files = plan_import([folder], ImportOptions(), settings)
+    facts = Facts.of_events(chain.from_iterable(files.batches()), settings, files.scale)
+    for keep in (True, False):
+        plan = Plan("sampled", at=(3, 5, 10), keep_favourites=keep)
+        results = evaluate(facts, settings, ["wu-palmer", "noun-cosine", "lemma-cosine", KeywordCount()], plan).results
+        print(f"\nfavourites {'in' if keep else 'kept out of'} the profile: {', '.join(MEASURES)}")
+        for name, result in results.items():
+            print(f"{name:14}", *(f"{result[measure]:.2f}" for measure in MEASURES))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        compare_with_nltk(Path(scratch))
+    print_paper_table(Path(os.environ["TEST_DATA"]) / "ml-latest-small")
