@@ -1,0 +1,193 @@
+"""The thread on which aiokafka runs, and its watch on the cluster: is it there, and what topics has it?"""
+
+import asyncio
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from aiokafka import AIOKafkaClient, TopicPartition
+from aiokafka.conn import AIOKafkaConnection, create_conn
+from aiokafka.errors import KafkaError, UnknownTopicOrPartitionError, for_code
+from aiokafka.protocol.offset import OffsetRequest
+
+from rillrec.errors import Unavailable
+from rillrec.settings import Settings
+from rillrec.transport.kafka_access import bootstrap_hosts, explain, security_options
+from rillrec.transport.kafka_metadata import Layout, Topic, describe
+from rillrec.transport.kafka_topics import Topics
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+WATCH_SECONDS = 0.5
+SILENCE_SECONDS = 5  # a broker that says nothing for this long is away
+CALL_SECONDS = 20  # long enough for a partition to get a new leader
+EARLIEST, LATEST = -2, -1
+FAILURES = (KafkaError, OSError, NotImplementedError)
+
+
+class Cluster:
+    """`call` and `close` are for any thread; the rest is for coroutines that `call` runs."""
+
+    def __init__(self, settings: Settings) -> None:
+        # It logs each retry as an error, and at the debug level the SASL exchange, password included.
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+        self.names = Topics(settings)
+        self.topics: dict[str, Topic] = {}
+        self.outage: str | None = None
+        self._hosts, self._security = bootstrap_hosts(settings), security_options(settings)
+        self.connection = {"bootstrap_servers": settings.kafka, **self._security}
+        self._probe: AIOKafkaConnection | None = None
+        self._client: AIOKafkaClient | None = None
+        self._unreadable: set[str] = set()
+        self._deadlines: set[asyncio.Timeout] = set()
+        self._retiring: set[asyncio.Task[None]] = set()
+        self._looking, self._connecting, self._looked = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._starting = threading.Lock()
+
+    def call(self, work: Callable[..., Awaitable[T]], *arguments: Any, seconds: float = CALL_SECONDS) -> T:
+        """Fails at once during an outage, and as soon as one begins: aiokafka itself would retry for ever."""
+        with self._starting:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                self._loop.set_exception_handler(lambda _, context: log.debug("%s", context["message"]))
+                threading.Thread(target=self._loop.run_forever, name="kafka", daemon=True).start()
+                self._watching = asyncio.run_coroutine_threadsafe(self._watch(), self._loop)
+            outcome = asyncio.run_coroutine_threadsafe(self._guarded(work, arguments, seconds), self._loop)
+        return outcome.result()
+
+    def close(self, *farewells: Callable[[], None]) -> None:
+        with self._starting:
+            if self._loop is not None and not self._watching.cancelled():
+                self._watching.cancel()
+                asyncio.run_coroutine_threadsafe(self._shut_down(farewells), self._loop).result()
+
+    def retire(self, stopping: Coroutine[Any, Any, None]) -> None:
+        """Stops a client in the background, since that takes until the broker is back."""
+        self._retiring.add(task := asyncio.create_task(stopping))
+        task.add_done_callback(self._retiring.discard)
+
+    async def refresh(self) -> dict[str, Topic]:
+        """The topics as they are now. Those of rillrec's own that are missing are created."""
+        async with self._looking:
+            layout = await self._describe()
+            if missing := [name for name in self.names.own if layout.errors.get(name) is UnknownTopicOrPartitionError]:
+                await self.names.create(missing, layout.brokers, self.connection)
+                async with asyncio.timeout(SILENCE_SECONDS):
+                    while not (layout := await self._describe()).topics.keys() >= set(missing):
+                        await asyncio.sleep(0.02)
+            for name, error in layout.errors.items():
+                if name in self.names.own:
+                    raise Unavailable(f"Kafka refused {name}: {error.message}")
+                if name not in self._unreadable:
+                    log.warning("The source topic %s cannot be read yet: %s", name, error.message)
+            self.topics, self._unreadable = layout.topics, set(layout.errors)
+            return self.topics
+
+    async def offsets(self, topics: Iterable[Topic], at: int, committed: bool = False) -> dict[TopicPartition, int]:
+        """Where each partition begins or ends. With `committed`, it ends where the first open transaction begins."""
+        asked: dict[int, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
+        for topic in topics:
+            for partition, leader in enumerate(topic.leaders):
+                asked[leader][topic.name].append((partition, at))
+        client = await self._client_for(asked)
+        requests = {leader: OffsetRequest(-1, int(committed), list(parts.items())) for leader, parts in asked.items()}
+        found = {}
+        for reply in await asyncio.gather(*map(client.send, requests, requests.values())):
+            for name, partitions in reply.topics:
+                for partition, code, _, offset in partitions:
+                    if code:
+                        raise for_code(code)(f"{name}:{partition}")
+                    found[TopicPartition(name, partition)] = offset
+        return found
+
+    async def ends(self, names: Iterable[str], committed: bool = False) -> dict[str, int]:
+        """By the partitions' names in Redis."""
+        for last_try in [False] * 20 + [True]:
+            topics = await self.refresh()
+            try:
+                ends = await self.offsets([topics[name] for name in names if name in topics], LATEST, committed)
+                break
+            except KafkaError as error:  # a partition that is new, or is changing its leader
+                if last_try or not error.retriable:
+                    raise
+                await asyncio.sleep(0.1)
+        return {topics[topic].partition_name(partition): end for (topic, partition), end in ends.items()}
+
+    async def _guarded(self, work: Callable[..., Awaitable[T]], arguments: tuple[Any, ...], seconds: float) -> T:
+        try:
+            async with asyncio.timeout(seconds) as deadline:
+                await self._looked.wait()
+                if self.outage:
+                    raise Unavailable(self.outage)
+                self._deadlines.add(deadline)
+                try:
+                    return await work(*arguments)
+                finally:
+                    self._deadlines.discard(deadline)
+        except FAILURES as error:
+            raise Unavailable(self.outage or explain(error)) from None
+
+    async def _watch(self) -> None:
+        while True:
+            try:
+                await self.refresh()
+                self.outage = None
+            except Exception as error:
+                self.outage = str(error) if isinstance(error, Unavailable) else explain(error)
+                self._interrupt_calls()
+            self._looked.set()
+            await asyncio.sleep(WATCH_SECONDS)
+
+    def _interrupt_calls(self) -> None:
+        for deadline in self._deadlines:
+            if not deadline.expired():
+                deadline.reschedule(0)
+
+    async def _describe(self) -> Layout:
+        """Asks the broker that answered last, then each of the others."""
+        *others, last = list(self._hosts)
+        for host in others:
+            with suppress(*FAILURES):
+                return await self._ask(host)
+            self._hosts.append(self._hosts.pop(0))
+        return await self._ask(last)
+
+    async def _ask(self, host: tuple[str, int]) -> Layout:
+        try:
+            if self._probe is None or not self._probe.connected():
+                self._probe = await create_conn(*host, request_timeout_ms=SILENCE_SECONDS * 1000, **self._security)
+            return await describe(self._probe, [*self.names.own, *self.names.sources])
+        except BaseException:
+            if self._probe is not None:
+                self._probe.close()
+            raise
+
+    async def _client_for(self, brokers: Iterable[int]) -> AIOKafkaClient:
+        async with self._connecting:
+            if self._client is None:
+                client = AIOKafkaClient(**self.connection, request_timeout_ms=SILENCE_SECONDS * 1000)
+                await client.bootstrap()
+                self._client = client
+        if not all(map(self._client.cluster.broker_metadata, brokers)):
+            await self._client.force_metadata_update()
+        return self._client
+
+    async def _shut_down(self, farewells: Iterable[Callable[[], None]]) -> None:
+        patience = 0.1 if self.outage else 2
+        self.outage = "rillrec is stopping"
+        self._interrupt_calls()
+        for farewell in farewells:
+            farewell()
+        if self._client is not None:
+            self.retire(self._client.close())
+        if self._probe is not None:
+            self._probe.close()
+        if self._retiring:
+            await asyncio.wait(self._retiring, timeout=patience)
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()

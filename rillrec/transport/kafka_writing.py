@@ -1,0 +1,147 @@
+"""Producing: events and dead letters idempotently, lists in transactions."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import aclosing
+from functools import lru_cache
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import ProducerFenced, UnknownTopicOrPartitionError
+from aiokafka.partitioner import murmur2
+
+from rillrec.errors import Unavailable
+from rillrec.store.rounds import Message
+from rillrec.transport.kafka_cluster import LATEST, Cluster
+from rillrec.transport.kafka_metadata import Topic
+from rillrec.transport.kafka_scanning import scan
+from rillrec.transport.kafka_topics import ensure_compacted
+
+Headers = Sequence[tuple[str, bytes]]
+Record = tuple[bytes | None, bytes | None, int | None, Headers]  # key, value, epoch milliseconds, headers
+
+BATCH_BYTES = 512 << 10  # half of what a broker takes by default
+SPREAD = "partitions"  # a header on each list: how many partitions the keys are spread over
+
+
+@lru_cache(1 << 17)
+def key_hash(key: bytes) -> int:
+    """Modulo the number of partitions, this is where Kafka's Java producer puts the key."""
+    return murmur2(key) & 0x7FFFFFFF
+
+
+class Writer:
+    """A producer that is replaced after any failure: one lost batch would leave its sequence numbers out of step."""
+
+    def __init__(self, cluster: Cluster, **options: Any) -> None:
+        self._cluster, self._options = cluster, options
+        self._producer: AIOKafkaProducer | None = None
+        self._starting = asyncio.Lock()
+
+    async def producer(self) -> AIOKafkaProducer:
+        async with self._starting:
+            if self._producer is None:
+                self._producer = AIOKafkaProducer(
+                    **self._cluster.connection, **self._options, enable_idempotence=True, max_batch_size=BATCH_BYTES
+                )
+                try:
+                    await self._producer.start()
+                except BaseException:
+                    self.close()
+                    raise
+            return self._producer
+
+    async def write(self, records: Iterable[tuple[str, Sequence[Record]]], spread: int = 0) -> dict[str, int]:
+        """Returns the offset after the last record in each partition, once all its in-sync replicas have them."""
+        producer = await self.producer()
+        ends: dict[str, int] = {}
+        try:
+            for name, own in records:
+                ends |= await self._write_to(producer, self._cluster.topics[name], own, spread)
+        except BaseException:
+            if producer is self._producer:
+                self.close()
+            raise
+        return ends
+
+    def close(self) -> None:
+        if self._producer is not None:
+            self._cluster.retire(self._producer.stop())
+            self._producer = None
+
+    async def _write_to(
+        self, producer: AIOKafkaProducer, topic: Topic, records: Sequence[Record], spread: int
+    ) -> dict[str, int]:
+        spread = spread or len(topic.leaders)
+        # Left to look the topic up by name, aiokafka would have the broker create it if it were deleted.
+        if len(producer.client.cluster.partitions_for_topic(topic.name) or ()) < spread:
+            await producer.client.force_metadata_update()
+            if len(producer.client.cluster.partitions_for_topic(topic.name) or ()) < spread:
+                raise UnknownTopicOrPartitionError(topic.name)
+        batches: dict[int, list[Any]] = defaultdict(lambda: [producer.create_batch()])
+        for key, value, timestamp, headers in records:
+            own = batches[key_hash(key) % spread if key else 0]
+            while own[-1].append(key=key, value=value, timestamp=timestamp, headers=headers) is None:
+                own.append(producer.create_batch())
+
+        async def send(partition: int) -> tuple[str, int]:
+            for batch in batches[partition]:
+                stored = await (await producer.send_batch(batch, topic.name, partition=partition))
+            return topic.partition_name(partition), stored.offset + batch.record_count()
+
+        return dict(await asyncio.gather(*map(send, batches)))
+
+
+class ListWriter:
+    """Every process uses the same transactional id, so the broker refuses all but the last one to start."""
+
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        self._cluster = cluster
+        self._writer = Writer(cluster, transactional_id=f"{namespace}.publisher")
+        self._producer: AIOKafkaProducer | None = None
+        self._topic_id, self._spread = "", 0
+
+    async def fence(self) -> None:
+        self.close()
+        self._producer = await self._writer.producer()
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        producer, self._producer = self._producer, None  # after a failure, only a new fence may go on
+        if producer is None:
+            raise Unavailable("another process has taken over publishing")
+        topic = (await self._cluster.refresh())[self._cluster.names.lists]
+        if topic.id != self._topic_id:
+            await ensure_compacted(topic.name, self._cluster.connection)
+            self._topic_id, self._spread = topic.id, await self._first_spread(topic)
+        headers = [(SPREAD, b"%d" % self._spread)]
+        records = [(user.encode(), value, None, headers) for user, value in messages]
+        try:
+            await producer.begin_transaction()
+            ends = await self._writer.write([(topic.name, records)], self._spread)
+            await producer.commit_transaction()
+        except ProducerFenced:
+            raise Unavailable("another process has taken over publishing") from None
+        await self._await_visible(topic, ends)
+        self._producer = producer
+
+    def close(self) -> None:
+        self._writer.close()
+        self._producer, self._topic_id = None, ""
+
+    async def _first_spread(self, topic: Topic) -> int:
+        """Added partitions stay unused. A user who moved would leave a list behind that no null could erase."""
+        async with aclosing(scan(self._cluster, topic)) as batches:
+            async for batch in batches:
+                for record in batch:
+                    if (spread := dict(record.headers).get(SPREAD) or b"").isdigit():
+                        return min(int(spread), len(topic.leaders))
+        return len(topic.leaders)
+
+    async def _await_visible(self, topic: Topic, ends: dict[str, int]) -> None:
+        """The broker confirms a commit before it writes the markers that let `read_committed` readers see it."""
+        while True:
+            stable = await self._cluster.offsets([topic], LATEST, committed=True)
+            if all(end >= ends.get(topic.partition_name(part.partition), 0) for part, end in stable.items()):
+                return
+            await asyncio.sleep(0.002)

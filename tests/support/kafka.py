@@ -1,0 +1,128 @@
+"""A real Apache Kafka on loopback: one KRaft node, from jars that Maven resolves into the user's cache."""
+
+import fcntl
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from hashlib import sha256
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+POM = Path(__file__).with_name("kafka-pom.xml")
+USERNAME, PASSWORD = "shop", "kafka-secret-4711"
+QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx512m"]
+
+
+def missing_tools():
+    return [tool for tool in ("java", "mvn") if not shutil.which(tool)]
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [listener.getsockname()[1] for listener in sockets]
+    for listener in sockets:
+        listener.close()
+    return ports
+
+
+def jars():
+    cache = user_cache_path("rillrec", ensure_exists=True)
+    folder = cache / f"kafka-{sha256(POM.read_bytes()).hexdigest()[:12]}"
+    with (cache / "kafka.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "resolved").exists():
+            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+            subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
+            (folder / "resolved").touch()
+    return f"{folder}/*"
+
+
+class Broker:
+    """`address` is plain. With certificates, `sasl_address` wants SASL over TLS, `tls_address` mutual TLS."""
+
+    def __init__(self, folder, certificates=None, jvm=QUICK_JVM):
+        self.folder, self.process = Path(folder), None
+        self._java = ["java", *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars()]
+        self._port, *ports = free_ports(4)
+        self.address, controller, self.sasl_address, self.tls_address = (f"127.0.0.1:{p}" for p in (self._port, *ports))
+        listeners = f"PLAINTEXT://{self.address}"
+        properties = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+            "log.dirs": self.folder / "logs",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "broker.heartbeat.interval.ms": 250,
+            "log.cleaner.dedupe.buffer.size": 8 << 20,
+            "log.index.size.max.bytes": 1 << 20,
+        }
+        if certificates:
+            listeners += f",SASL_SSL://{self.sasl_address},SSL://{self.tls_address}"
+            login = "org.apache.kafka.common.security.{}LoginModule required {};"
+            properties |= {
+                "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+                "listener.name.sasl_ssl.plain.sasl.jaas.config": login.format(
+                    "plain.Plain", f'user_{USERNAME}="{PASSWORD}"'
+                ),
+                "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": login.format("scram.Scram", ""),
+                "listener.name.ssl.ssl.client.auth": "required",
+                "ssl.keystore.type": "PEM",
+                "ssl.keystore.location": certificates.key_and_certificate,
+                "ssl.truststore.type": "PEM",
+                "ssl.truststore.location": certificates.authority,
+            }
+        properties |= {"listeners": f"{listeners},CONTROLLER://{controller}", "advertised.listeners": listeners}
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._properties = self.folder / "server.properties"
+        self._properties.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+
+    def __enter__(self):
+        user = f"SCRAM-SHA-512=[name={USERNAME},password={PASSWORD}]"
+        arguments = ["format", "-t", "cmlsbHJlYy10ZXN0cy0wMQ", "-c", self._properties, "--add-scram", user]
+        done = subprocess.run([*self._java, "kafka.tools.StorageTool", *arguments], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop(signal.SIGKILL)
+        shutil.rmtree(self.folder / "logs")
+
+    def start(self):
+        log = self.folder / "kafka.log"
+        with log.open("a") as output:
+            self.process = subprocess.Popen(
+                [*self._java, "kafka.Kafka", self._properties], stdout=output, stderr=output
+            )
+        deadline = time.monotonic() + 180
+        while not self._answers():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.process.kill()
+                raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+            time.sleep(0.1)
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.poll() is None:
+            os.kill(self.process.pid, how)
+        self.process.wait()
+
+    def _answers(self):
+        api_versions = b"\0\0\0\x0a\0\x12\0\0\0\0\0\0\xff\xff"
+        try:
+            with socket.create_connection(("127.0.0.1", self._port), timeout=5) as connection:
+                connection.sendall(api_versions)
+                return bool(connection.recv(4))
+        except OSError:
+            return False
