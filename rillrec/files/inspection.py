@@ -15,7 +15,7 @@ from rillrec.files.delimited import Delimited
 from rillrec.files.inputs import Input
 from rillrec.files.jsonfiles import JsonFile
 from rillrec.files.layout import ATTRIBUTES, MIXED, Unrecognised, find_column, listed
-from rillrec.files.mapping import Mapper
+from rillrec.files.mapping import Mapper, default_action
 from rillrec.files.names import type_by_file_name
 from rillrec.files.options import ImportOptions
 from rillrec.files.recognition import recognise
@@ -107,7 +107,7 @@ def inspect(source: Input, options: ImportOptions, settings: Settings, zone: tzi
         columns=layout.fields,
         attributes=list(layout.attributes),
         ignored=[column for column in table.columns if column and column not in taken],
-        action=options.action if layout.type in ("rating", "action") else None,
+        action=default_action(options) if layout.type in ("rating", "action") else None,
         time_format=survey.time_in_words(spelling.time_format),
         decimal=spelling.decimal,
     )

@@ -53,6 +53,11 @@ def check_options(options: ImportOptions, settings: Settings) -> tzinfo:
         raise RillrecError(str(error)) from None
 
 
+def default_action(options: ImportOptions) -> str | None:
+    """Of rows that have neither a rating nor an action of their own."""
+    return options.action or (None if options.unrated is None else UNRATED_ACTION)
+
+
 def field_cells(chunk: Chunk, layout: Layout, field: str) -> list[Any]:
     cells = chunk.column(layout.fields[field])
     if field == "time" and "clock" in layout.fields:
@@ -65,7 +70,7 @@ class Mapper:
 
     def __init__(self, layout: Layout, spelling: Spelling, options: ImportOptions, actions: Collection[str]) -> None:
         self._layout, self._spelling, self._unrated = layout, spelling, options.unrated
-        self._action = options.action or (None if options.unrated is None else UNRATED_ACTION)
+        self._action = default_action(options)
         self._action_named = lru_cache(1024)(partial(usual_action, actions=actions))
         self._readers = {field: self._cached(self._reader(field)) for field in layout.fields if field != "clock"}
         self._attribute = self._cached(

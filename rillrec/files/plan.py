@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -98,10 +98,13 @@ def plan_import(
     paths: Iterable[Path | str],
     options: ImportOptions,
     settings: Settings,
-    stored_scale: Scale | None = None,
+    stored_scale: Scale | Callable[[], Scale | None] | None = None,
     progress: Progress = _unwatched,
 ) -> Plan:
-    """Reads every file through and writes nothing. Raises RillrecError, naming the option that settles the doubt."""
+    """Reads every file through and writes nothing. Raises RillrecError, naming the option that settles the doubt.
+
+    `stored_scale` may be a function, which is called only if the answer matters.
+    """
     zone = check_options(options, settings)
     try:
         io.TextIOWrapper(io.BytesIO(), options.encoding)
@@ -135,15 +138,20 @@ def plan_import(
     return Plan(scale, skipped, files, Rules(scale or Scale(), settings.actions), options.rejects)
 
 
-def _scale(files: Sequence[Inspected], settings: Settings, stored: Scale | None) -> Scale | None:
+def _scale(
+    files: Sequence[Inspected], settings: Settings, stored: Scale | Callable[[], Scale | None] | None
+) -> Scale | None:
     rated = [file for file in files if file.ratings or file.scale]
     if not rated:
         return None
+    is_set = settings.rating_min is not None and settings.rating_max is not None
+    if callable(stored):
+        stored = None if is_set else stored()
     scale = bounded(stored or rated[0].scale or usual_scale(rated[0].ratings), settings)
     for file in rated:
         if file.ratings:
             file.reading.ratings = min(file.ratings), max(file.ratings)
-        if scale != file.scale and None in (settings.rating_min, settings.rating_max):
+        if scale != file.scale and not is_set:
             with _about(file.source.name):
                 check_fit(file.ratings, scale)
     return scale

@@ -19,10 +19,7 @@ def plain_ids(cells: list[Any], written: bool) -> list[str] | None:
     joined = "".join(cells)
     if written and (" " in joined or "E+" in joined or not joined.isprintable()):
         return None
-    if joined.isascii() and joined.encode().isdigit():
-        present = all(cells)
-    else:
-        present = MISSING.isdisjoint(cells)
+    present = all(cells) if joined.isascii() and joined.encode().isdigit() else MISSING.isdisjoint(cells)
     return cells if present and max(map(len, cells)) <= MAX_ID_LENGTH else None
 
 
