@@ -1,7 +1,9 @@
 """From JSON bytes to checked events, with a reason for each one that is rejected."""
 
 import json
+import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +11,9 @@ import msgspec
 from rillrec.errors import RillrecError, TooLarge
 from rillrec.events import MAX_BATCH_EVENTS, MAX_EVENT_BYTES, Event, Item, Rating, Rules, Tag, User
 
+MAX_BODY_VALUES = 2_000_000
+
+_LINE = re.compile(rb"\S[^\n]*")
 _ANY_EVENT = msgspec.json.Decoder(Event)
 _EVENTS = msgspec.json.Decoder(list[Event])
 _UNPARSED = msgspec.json.Decoder(list[msgspec.Raw])
@@ -74,10 +79,13 @@ def _split(body: bytes) -> list[bytes]:
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         if body.startswith(b"["):
             raise RillrecError(f"the body is not valid JSON: {error}") from None
-        return [line for line in body.splitlines() if line.strip()]
+        return [line[0] for line in islice(_LINE.finditer(body), MAX_BATCH_EVENTS + 1)]
 
 
 def _split_array(body: bytes) -> list[bytes]:
+    # Parsing takes tens of bytes a value, so a body of tiny ones is refused by a count.
+    if body.count(b",") > MAX_BODY_VALUES:
+        raise TooLarge(f"a body holds at most {MAX_BODY_VALUES:,} values")
     try:
         return [bytes(element) for element in _UNPARSED.decode(body)[: MAX_BATCH_EVENTS + 1]]
     except msgspec.DecodeError:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rillrec.events import Item, Tag, User
+from rillrec.events import Item, Retract, Tag, User
 from rillrec.facts.history import compact
 from rillrec.facts.records import TAG, Note, text_hash
 from rillrec.facts.rows import Array
@@ -58,7 +58,7 @@ def person(notes: Sequence[Note]) -> Person:
 
 
 def tag_texts(notes: Sequence[Note]) -> dict[tuple[int, float], str]:
-    return {text_hash(note.event.tag): note.event.tag for note in notes if isinstance(note.event, Tag)}
+    return {text_hash(tag): tag for note in notes if (tag := getattr(note.event, "tag", None))}
 
 
 def standing_tags(records: Array, notes: Sequence[Note]) -> list[UserTag]:
@@ -77,7 +77,7 @@ def compact_notes(notes: Sequence[Note]) -> list[Note]:
     """Only the newest note of each tag, and those that still decide a field."""
     deciding: dict[object, Note] = {}
     for note in _oldest_first(notes):
-        if isinstance(note.event, Tag):
+        if isinstance(note.event, Tag | Retract):
             deciding[Tag, note.event.tag] = note
         else:
             deciding |= dict.fromkeys(["declared", *(field for field, _ in _fields(note.event))], note)
@@ -90,7 +90,7 @@ def _oldest_first(notes: Sequence[Note]) -> Sequence[Note]:
     return sorted(notes, key=lambda note: (note.event.time, msgspec.json.encode(note.event, order="sorted")))
 
 
-def _fields(event: Item | User | Tag) -> Iterator[tuple[str | tuple[str], Any]]:
+def _fields(event: Item | User | Tag | Retract) -> Iterator[tuple[str | tuple[str], Any]]:
     """Each attribute is a field of its own, so that a new price leaves the brand alone."""
     for name in event.__struct_fields__:
         if name not in ("item", "user", "time") and (value := getattr(event, name)) is not None:

@@ -36,7 +36,7 @@ LINK = np.dtype([("time", "<i8"), ("user", "<i4"), ("into", "<i4")])  # a merge;
 
 class Note(msgspec.Struct, array_like=True, gc=False):
     known: int  # the earlier of the event's time and its arrival, in microseconds
-    event: Tag | Item | User
+    event: Tag | Retract | Item | User
 
 
 @dataclass
@@ -95,7 +95,7 @@ def encode_batch(events: Sequence[Event], arrivals: Array, intern: Intern) -> Ba
         users=intern("user", [event.user for event in on_items]),
         records=records,
         links=_links(events if kinds & {Merge, Forget, Tombstone} else (), times, known, intern),
-        notes=_notes(events if kinds & {Tag, Item, User} else (), known, intern),
+        notes=_notes(events if kinds & {Tag, Retract, Item, User} else (), known, intern),
         actions={event.action for event in on_items if type(event) is Action} if Action in kinds else set(),
     )
 
@@ -137,7 +137,7 @@ def _links(events: Sequence[Event], times: Array, known: Array, intern: Intern) 
 def _notes(events: Sequence[Event], known: Array, intern: Intern) -> dict[Key, dict[int, bytearray]]:
     lines: dict[Key, list[tuple[str, bytes]]] = {"user": [], "item": []}
     for at, event in enumerate(events):
-        if isinstance(event, Tag | Item | User):
+        if isinstance(event, Tag | Item | User) or (isinstance(event, Retract) and event.tag is not None):
             line = msgspec.json.encode(Note(int(known[at]), event)) + b"\n"
             if isinstance(event, Item):
                 lines["item"].append((event.item, line))

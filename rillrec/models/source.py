@@ -41,6 +41,10 @@ class Table:
     from_notes: bool = False  # ratings and actions cannot change it
     holds: Key | None = None  # what the numbers in its `id` field are, if they are users or items
 
+    def __post_init__(self) -> None:
+        if self.holds is None and self.dtype is not None and self.dtype.names == ("id", "score"):
+            object.__setattr__(self, "holds", self.key)  # neighbours
+
     @property
     def stage(self) -> int:
         return 1 + max((table.stage for table in self.reads), default=0) if self.stored else 0

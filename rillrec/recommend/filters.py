@@ -5,10 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from rillrec.errors import RillrecError
 from rillrec.facts.notes import Listing
@@ -24,13 +24,16 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 Value = str | float
 
 
-@dataclass(frozen=True, slots=True)
-class Filters:
-    genre: Sequence[str] = ()  # any of these
-    where: Sequence[str] = ()  # all of these, except that `=` on one attribute means any of its values
-    exclude: Sequence[str] = ()
-    among: Sequence[str] = ()
-    cap: Sequence[str] = ()  # "brand:2": at most two items of each brand
+def _repeatable(most: int, description: str) -> Meta:
+    return Meta(max_length=most, description=f"{description} Repeatable.")
+
+
+class Filters(Struct):
+    genre: Annotated[list[str], _repeatable(100, "Only items of any of these genres.")] = []
+    where: Annotated[list[str], _repeatable(100, "A condition on an attribute: brand=Acme, price<20.")] = []
+    exclude: Annotated[list[str], _repeatable(10_000, "An item to leave out.")] = []
+    among: Annotated[list[str], _repeatable(10_000, "Rank only these items.")] = []
+    cap: Annotated[list[str], _repeatable(10, "At most so many items of each value: genre:2, brand:1.")] = []
 
 
 class Column(NamedTuple):
@@ -81,8 +84,8 @@ def parse_cap(text: str) -> Cap:
 
 
 def comparable(value: Any) -> Value:
-    """Letter case does not matter, and 20, 20.0 and "20" are one value."""
-    if not isinstance(value, bool):
+    """Letter case does not matter, and 20, 20.0 and "20" are one value. "007" is a code, not a number."""
+    if not isinstance(value, bool) and not (isinstance(value, str) and re.match(r"\s*0\d", value)):
         with suppress(ValueError, OverflowError):
             if np.isfinite(number := float(value)):
                 return number

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha1
 from importlib.resources import files
@@ -16,6 +16,7 @@ from redis.retry import Retry
 
 from rillrec.errors import RillrecError, Unavailable
 from rillrec.events import Scale
+from rillrec.facts.records import DIGEST_BYTES
 from rillrec.settings import Settings
 from rillrec.store.keys import FORMAT, Keys
 from rillrec.store.messages import Marks
@@ -100,7 +101,9 @@ class Store:
         if info.get("cluster_enabled"):
             raise RillrecError("Redis Cluster is not supported: use one primary")
         if info["maxmemory_policy"] != "noeviction":
-            raise RillrecError(f"Redis would evict facts: set maxmemory-policy noeviction, not {info['maxmemory_policy']}")
+            raise RillrecError(
+                f"Redis would evict facts: set maxmemory-policy noeviction, not {info['maxmemory_policy']}"
+            )
         stored_format, world = self.run("initialise", FORMAT, secrets.token_hex(8))
         if stored_format != b"%d" % FORMAT:
             raise RillrecError(f"the store has format {stored_format.decode()}, and this rillrec reads format {FORMAT}")
@@ -147,6 +150,13 @@ class Store:
 
     def offsets(self) -> dict[str, str]:
         return {name.decode(): value.decode() for name, value in self.redis.hgetall(self.keys.offsets).items()}
+
+    def action_names(self) -> set[bytes]:
+        return self.redis.smembers(self.keys.actions)
+
+    def user_digests(self) -> Callable[[int], str]:
+        digests = self.redis.get(self.keys.user_digests) or b""
+        return lambda user: digests[user * DIGEST_BYTES : (user + 1) * DIGEST_BYTES].hex()
 
     def report_alive(self, worker: str) -> None:
         self.run("despite_full", "ZADD", self.keys.workers, self.now(), worker)

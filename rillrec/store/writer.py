@@ -78,7 +78,9 @@ class FactWriter:
             if name.startswith("user"):
                 flat += map(self._user_names.__getitem__, numbers)
         linked = distinct(batch.links["user"], batch.links["into"][batch.links["into"] != NOBODY])
-        flat += [part for user in linked.tolist() if user in self._user_names for part in (user, self._user_names[user])]
+        flat += [
+            part for user in linked.tolist() if user in self._user_names for part in (user, self._user_names[user])
+        ]
 
         about_tags = batch.records["kind"] >= TAG
         noted_users = distinct(batch.users[about_tags], as_ids(list(user_notes)), linked)

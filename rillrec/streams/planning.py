@@ -2,18 +2,19 @@
 
 import time
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from rillrec.facts.identity import NEVER, Identities
-from rillrec.facts.records import LINK, TAG, Key
+from rillrec.facts.records import LINK, TAG, Key, digest
 from rillrec.facts.rows import NO_IDS, Ids
 from rillrec.models.registry import model_views
 from rillrec.models.source import Table
 from rillrec.models.tables import ITEM_TAGS, RATERS
 from rillrec.models.tally import ITEM_TALLY, USER_TALLY
-from rillrec.store.connection import Counters
+from rillrec.store.connection import Counters, Store
 from rillrec.store.messages import Marks, distinct, pack, unpack
 from rillrec.store.rounds import Claim, Task, pending_marks
 from rillrec.store.source import RedisSource
@@ -115,7 +116,9 @@ class Plan:
             stages.append([task for key in KEYS for task in self._view_tasks(stage, key)])
         users = self.dirty["user"]
         own = _tasks("lists", "user", users, publish="all" if self.republish else "changed", revision=revision)
-        others = _tasks("lists", "user", np.setdiff1d(self.swept["user"], users), publish="reordered", revision=revision)
+        others = _tasks(
+            "lists", "user", np.setdiff1d(self.swept["user"], users), publish="reordered", revision=revision
+        )
         return [*stages, own + others]
 
     def _view_tasks(self, stage: int, key: Key) -> list[Task]:
@@ -149,6 +152,14 @@ def plan_round(source: RedisSource, claim: Claim, sweep: bool) -> None:
     claim.set(list_revision=revision, planned_link_bytes=len(source.links))
     if plan.everything:
         claim.set(view_error="")
+
+
+def mark_if_settings_changed(store: Store) -> None:
+    """Views are functions of the code and the settings too."""
+    shaping = store.settings.model_dump_json(
+        include={"actions", "timezone", "language", "seen", "caps", "publish", "models"}
+    )
+    store.mark(Marks(everything=True), "shaped_by", digest(version("rillrec") + shaping).hex())
 
 
 def _swept_up_to(marked: int) -> dict[str, int]:

@@ -27,7 +27,7 @@ class Service:
 
     def __init__(self, store: Store, transport: Transport, helps: bool = False) -> None:
         self.settings, self.store, self.transport = store.settings, store, transport
-        self._helps = helps
+        self._helps, self._closing = helps, False
         self._source = RedisSource(store)
         self._backlog, self._backlog_at = 0, 0.0
 
@@ -51,17 +51,24 @@ class Service:
             self._hold_back(len(events))
         return self.transport.send(events, arrival or time.time())
 
+    def await_facts(self, positions: Positions, progress: Progress | None = None) -> None:
+        self._await("events", lambda: self.transport.behind(positions), progress)
+
+    def catch_up(self) -> None:
+        """Applies what waits in the Redis Stream. Events in Kafka are left to the workers."""
+        if not self.settings.kafka:
+            self.await_facts(self.transport.ends())
+
     def await_applied(self, positions: Positions) -> None:
         """Reads then reflect the events. So do views, unless those have a backlog, which is not waited for."""
-        self._await("events", lambda: self.transport.behind(positions))
+        self.await_facts(positions)
         counters, deadline = self.store.counters(), time.monotonic() + SMALL_ROUND_SECONDS
         if counters.marked - counters.done <= SMALL_ROUND:
             self._await("views", lambda: time.monotonic() < deadline and counters.marked - self.store.counters().done)
 
     def settle(self, full: bool = False, progress: Progress | None = None) -> None:
         """Waits for what was accepted before now, so it ends under traffic too."""
-        ends = self.transport.ends()
-        self._await("events", lambda: self.transport.behind(ends), progress)
+        self.await_facts(self.transport.ends(), progress)
         if full:
             self.store.mark(Marks(everything=True))
         self.await_views(progress)
@@ -73,6 +80,9 @@ class Service:
         after = store.counters()
         self._await("lists", lambda: after.queued - store.counters().published, progress)
         self._await("erasure", lambda: int(after.erased <= after.done and after.erased > store.counters().scrubbed))
+
+    def stop_waiting(self) -> None:
+        self._closing = True
 
     def close(self) -> None:
         if "_agents" in self.__dict__:
@@ -93,6 +103,8 @@ class Service:
         began = checked = time.monotonic()
         world = self.store.world()
         while (remaining := left()) > 0:
+            if self._closing:
+                raise Unavailable("rillrec is stopping")
             if progress:
                 progress(what, remaining)
             if self._helps and self._agents.help_with(what):

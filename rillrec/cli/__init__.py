@@ -1,0 +1,37 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from rillrec.cli import asking, demo, evaluating, importing, operating, running, training
+from rillrec.errors import RillrecError
+
+app = typer.Typer(
+    help="A streaming recommender: events in through Kafka or HTTP, fresh lists out.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would show local variables, secrets among them
+)
+for command in (demo.demo, running.up, running.worker, running.serve):
+    app.command()(command)
+app.command("import")(importing.import_files)
+for command in (
+    asking.recommend, asking.similar, asking.profile,
+    training.retrain, training.models, training.rollback, evaluating.evaluate,
+    operating.tail, operating.dead_letters, operating.status, operating.export,
+):  # fmt: skip
+    app.command()(command)
+
+
+def main() -> None:
+    # Processes are the unit of parallel work here, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="rillrec")
+    except RillrecError as error:
+        sys.exit(f"rillrec: {error}")
+    except OSError as error:
+        sys.exit(f"rillrec: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")

@@ -1,0 +1,97 @@
+"""The commands that look after a running service and its data."""
+
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from rillrec.cli.output import Json, plain, print_json, print_table, progress
+from rillrec.errors import RillrecError
+
+
+def status(
+    check: Annotated[bool, typer.Option("--check", help="Exit non-zero if there is a problem.")] = False,
+    json: Json = False,
+) -> None:
+    """Show counts, lag, and what is wrong."""
+    from rillrec.cli.connect import connected
+    from rillrec.streams.status import add_diagnosis, read_status
+
+    with connected() as service:
+        found = read_status(service)
+        add_diagnosis(found, service.source)
+    if json:
+        print_json(found)
+    else:
+        for name in ("users", "items", "ratings", "actions", "tags", "dead_letters", "lag", "dirty", "model_version"):
+            print(f"{name.replace('_', ' '):14}{getattr(found, name):>12,}")
+        for line in found.problems + found.advice:
+            print(plain(line))
+    if check and found.problems:
+        raise RillrecError(found.problems[0])
+
+
+def tail(json: Json = False) -> None:
+    """Show the last few published lists, and follow new ones."""
+    import signal
+
+    import msgspec
+
+    from rillrec.cli.connect import connected
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), connected() as service:
+        for user, value in service.transport.follow():
+            published = {"user": user, "items": None} if value is None else msgspec.json.decode(value)
+            if json:
+                print_json(published)
+            else:
+                items = "(gone)" if value is None else " ".join(entry["item"] for entry in published["items"])
+                print(plain(f"{user}: {items}"), flush=True)
+
+
+def dead_letters(
+    replay: Annotated[bool, typer.Option("--replay", help="Send them again, after a change of settings.")] = False,
+    json: Json = False,
+) -> None:
+    """Show rejected events with their reasons, or send them again."""
+    from rillrec.cli.connect import connected
+
+    with connected() as service:
+        letters = service.transport.dead_letters()
+        if replay:
+            counted = service.store.counters().dead_letters
+            service.transport.resend(letters)
+            service.store.note(replayed_letters=counted)
+            service.settle()
+            again = service.store.counters().dead_letters - counted
+            summary = {"replayed": len(letters), "rejected_again": again}
+            return (
+                print_json(summary) if json else print(f"Sent {len(letters):,} again; {again:,} were rejected again.")
+            )
+    shown = [letter._asdict() | {"value": letter.value.decode(errors="backslashreplace")} for letter in letters]
+    if json:
+        return print_json(shown)
+    rows = ((f"{e['topic']}/{e['partition']}@{e['offset']}", e["reason"], e["value"][:200]) for e in shown)
+    return print_table(["from", "reason", "event"], rows) if shown else print("There are no dead letters.")
+
+
+def export(
+    graph: Annotated[bool, typer.Option("--graph", help="Write the graph of users as GraphML instead.")] = False,
+) -> None:
+    """Write the facts as NDJSON, which `import` restores."""
+    from rillrec.cli.connect import connected
+    from rillrec.offline.export import export_lines
+
+    with connected() as service, progress() as say:
+        say("Exporting")
+        service.catch_up()
+        if graph:
+            import networkx
+
+            from rillrec.models.degree import user_graph
+
+            networkx.write_graphml(user_graph(service.source), sys.stdout.buffer)
+        else:
+            sys.stdout.buffer.writelines(export_lines(service.source))

@@ -1,0 +1,134 @@
+"""Running the HTTP server, with or without a worker beside it, and stopping all that it started."""
+
+import gc
+import logging
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from multiprocessing.process import BaseProcess
+
+import redis
+
+from rillrec.cli.connect import connected, redis_url
+from rillrec.errors import RillrecError
+from rillrec.models.wordnet_setup import wordnet_in_background
+from rillrec.offline.compiling import compile_once
+from rillrec.offline.schedule import Retrains
+from rillrec.settings import Settings
+from rillrec.streams.processes import Connect, start_child, start_logging, stop_child
+from rillrec.streams.rehearsal import rehearse_requests
+from rillrec.streams.service import Service
+from rillrec.web.guard import is_loopback
+from rillrec.web.monitor import Monitor
+
+log = logging.getLogger(__name__)
+
+WORKER_START_SECONDS = 20
+
+
+def run_server(settings: Settings, with_worker: bool) -> None:
+    if settings.api_key is None and not is_loopback(settings.host):
+        raise RillrecError(f"listening on {settings.host} needs a key: set RILLREC_API_KEY")
+    start_logging()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that every `with` below unwinds
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        listener = stack.enter_context(_bound(settings))
+        stack.enter_context(wordnet_in_background())
+        compile_once()
+        url = stack.enter_context(redis_url(settings))
+        service = stack.enter_context(connected(settings, url, helps=False))
+        monitor = Monitor(service)
+        retrains = stack.enter_context(closing(Retrains(service.store, partial(connected, settings, url))))
+        if with_worker:
+            stack.enter_context(_supervised(partial(_work, partial(connected, settings, url, helps=False))))
+            stack.enter_context(
+                _every(min(settings.retrain_every or 60, 60) / 4, retrains.start_if_due, settings.retrain_every)
+            )
+        stack.enter_context(_every(1, monitor.ping))
+        stack.enter_context(_every(5, monitor.status))
+        stack.callback(_ignore_signals)
+        stack.callback(service.stop_waiting)
+        _serve(service, monitor, retrains, listener, with_worker)
+
+
+def _serve(service: Service, monitor: Monitor, retrains: Retrains, listener: socket.socket, with_worker: bool) -> None:
+    import uvicorn
+
+    from rillrec.web.app import create_app
+
+    settings, deadline = service.settings, time.monotonic() + WORKER_START_SECONDS
+    config = uvicorn.Config(
+        create_app(service, monitor, retrains), log_config=None, access_log=False, lifespan="off", ws="none",
+        proxy_headers=False, server_header=False, timeout_keep_alive=75, timeout_graceful_shutdown=3,
+    )  # fmt: skip
+    rehearse_requests(service)
+    while with_worker and not service.store.workers() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    gc.freeze()  # a full collection of the libraries' objects would stall a request for 100 ms
+    sys.setswitchinterval(0.001)  # a thread that decodes events must not hold up reads
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    print(f"rillrec is ready at http://{host}:{settings.port}", file=sys.stderr)
+    uvicorn.Server(config).run([listener])
+
+
+def _bound(settings: Settings) -> socket.socket:
+    """Bound first and listening last: a port in use fails at once, and no client waits on a half-started server."""
+    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        raise RillrecError(f"cannot listen on {settings.host}:{settings.port} ({error.strerror}): try --port") from None
+    return listener
+
+
+def _work(connect: Connect) -> None:
+    from rillrec.streams.app import run_worker
+
+    run_worker(connect, stop_on=(signal.SIGTERM,))
+
+
+@contextmanager
+def _supervised(work: Callable[[], None]) -> Iterator[None]:
+    children: list[BaseProcess] = [start_child(work)]
+
+    def revive() -> None:
+        if not children[0].is_alive():
+            log.warning("The worker ended with code %s, and is started again.", children[0].exitcode)
+            children[0] = start_child(work)
+
+    try:
+        with _every(1, revive):
+            yield
+    finally:
+        stop_child(children[0])
+
+
+@contextmanager
+def _every(seconds: float, action: Callable[..., object], *arguments: object) -> Iterator[None]:
+    stopped = threading.Event()
+
+    def repeat() -> None:
+        while not stopped.wait(seconds):
+            with suppress(redis.RedisError, RillrecError):  # /health and `status` report outages
+                action(*arguments)
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join(1)
+
+
+def _ignore_signals() -> None:
+    """A second signal must not cut the clean-up short."""
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signum, signal.SIG_IGN)

@@ -1,0 +1,143 @@
+"""A list for a user or a visitor."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from rillrec.errors import NotFound, RillrecError
+from rillrec.events import epoch_seconds
+from rillrec.facts.records import MICROS, NOBODY
+from rillrec.facts.rows import Array, Ids, as_ids
+from rillrec.models.base import Because, Model, Query
+from rillrec.models.registry import get_model
+from rillrec.models.source import Source
+from rillrec.models.tables import HISTORY, LISTINGS, PEOPLE, USER_TAGS
+from rillrec.models.tally import known_users
+from rillrec.recommend.filters import Filters, allowed_items, item_numbers, parse_cap
+from rillrec.recommend.ranking import Ranked, make_query, rank
+from rillrec.recommend.requests import ListRequest
+from rillrec.settings import Seen
+
+USERS_AT_ONCE = 2000
+
+
+class Titled(Struct, gc=False):
+    item: str
+    title: str | None
+
+
+class Reasons(Struct):
+    items: list[Titled]
+    keywords: list[str]
+
+
+class Listed(Struct, omit_defaults=True):
+    item: str
+    score: float
+    title: str | None
+    source: str
+    because: Reasons | None = None
+
+
+class Recommendations(Struct):
+    user: str | None
+    model: str
+    model_version: int
+    items: list[Listed]
+
+
+def recommend(source: Source, request: ListRequest) -> Recommendations:
+    query = query_for(source, request, request.user, request.seen, request.recent, _micros(request.at))
+    return _answer(source, request, request.user, query)
+
+
+def recommend_to_all(source: Source, request: ListRequest) -> Iterator[Recommendations]:
+    known = as_ids(np.flatnonzero(known_users(source)))
+    allowed, seen, at = allowed_items(source, request), request.seen or source.settings.seen, _micros(request.at)
+    for users in np.array_split(known, len(known) // USERS_AT_ONCE + 1):
+        for name, query in zip(source.user_names(users), queries_of(source, users, allowed, seen, at), strict=True):
+            if name is not None:
+                yield _answer(source, request, name, query)
+
+
+def _answer(source: Source, request: ListRequest, name: str, query: Query) -> Recommendations:
+    model = get_model(request.model, source.settings)
+    ranked = rank(source, model, query, request.offset + request.n, [parse_cap(cap) for cap in request.cap])
+    listed = page_of(source, ranked, request.offset)
+    if request.explain:
+        own = as_ids([source.item_numbers[entry.item] for entry in listed if entry.source == model.name])
+        reasons = model.explain(query, source, own) if len(own) else []
+        for entry, because in zip(listed, reasons + [Because([], [])] * len(listed), strict=False):
+            entry.because = Reasons(titled(source, because.items), because.keywords)
+    return Recommendations(name or None, model.name, source.model_version, listed)
+
+
+def rank_users(source: Source, users: Ids, model: Model, filters: Filters, count: int) -> list[Ranked]:
+    """What `recommend` gives each of many users."""
+    allowed, caps = allowed_items(source, filters), [parse_cap(cap) for cap in filters.cap]
+    return [
+        rank(source, model, query, count, caps) for query in queries_of(source, users, allowed, source.settings.seen)
+    ]
+
+
+def queries_of(source: Source, users: Ids, allowed: Array, seen: Seen, at: int | None = None) -> Iterator[Query]:
+    source.rows(HISTORY, users)  # one round trip for all
+    source.objects(PEOPLE, users)
+    return (make_query(source, user, allowed, seen, at=at) for user in users.tolist())
+
+
+def query_for(
+    source: Source, filters: Filters, name: str, seen: Seen | None, recent: list[str], at: int | None = None
+) -> Query:
+    allowed, user = allowed_items(source, filters), find_user(source, name)
+    seen = seen or source.settings.seen
+    return make_query(source, user, allowed, seen, item_numbers(source, recent), at, time.time_ns() // 1000)
+
+
+def page_of(source: Source, ranked: Ranked, offset: int) -> list[Listed]:
+    items, names = ranked.items[offset:], source.item_names
+    columns = items, shown_scores(ranked.scores[offset:]), source.objects(LISTINGS, items), ranked.sources[offset:]
+    return [Listed(names[item], score, listing.title, by) for item, score, listing, by in zip(*columns, strict=True)]
+
+
+def shown_scores(scores: Array | list[float]) -> list[float]:
+    """Without the digits that float32 does not have."""
+    return np.asarray(scores, np.float64).round(6).tolist()
+
+
+def titled(source: Source, items: list[int]) -> list[Titled]:
+    listings = source.objects(LISTINGS, items)
+    return [Titled(source.item_names[item], listing.title) for item, listing in zip(items, listings, strict=True)]
+
+
+def find_user(source: Source, name: str) -> int:
+    """The number of whoever this id now belongs to, or NOBODY."""
+    number = source.user_number(name) if name else None
+    return NOBODY if number is None else source.identities.root(number)
+
+
+def require_user(source: Source, name: str) -> int:
+    user = find_user(source, name)
+    if user == NOBODY or not (
+        len(source.row(HISTORY, user))
+        or source.objects(PEOPLE, [user])[0].declared
+        or source.objects(USER_TAGS, [user])[0]
+    ):
+        raise NotFound(f"unknown user {name!r}")
+    return user
+
+
+def require_items(source: Source, names: list[str]) -> Ids:
+    """At least one must be known: a cart may hold an item that no event has mentioned yet."""
+    if not len(items := item_numbers(source, list(dict.fromkeys(names)))):
+        raise NotFound(f"unknown item {names[0]!r}")
+    return items
+
+
+def _micros(moment: str | None) -> int | None:
+    try:
+        return None if moment is None else round(epoch_seconds(moment) * MICROS)
+    except ValueError as error:
+        raise RillrecError(f"at: {error}") from None

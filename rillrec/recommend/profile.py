@@ -1,0 +1,94 @@
+"""All that is known of one user."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from rillrec.facts.rows import Array, as_ids
+from rillrec.models.degree import standing
+from rillrec.models.interests import interest_clusters
+from rillrec.models.keywords import user_keywords
+from rillrec.models.source import Source
+from rillrec.models.tables import HISTORY, PEOPLE, USER_TAGS
+from rillrec.models.temporal import time_clusters
+from rillrec.recommend.lists import Titled, require_user, titled
+from rillrec.recommend.requests import ProfileRequest
+
+EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class HistoryEntry(Struct):
+    item: str
+    title: str | None
+    rating: float | None
+    actions: int
+    time: datetime
+
+
+class GivenTag(Struct):
+    item: str
+    title: str | None
+    tag: str
+    time: datetime
+
+
+class InterestCluster(Struct):
+    keywords: list[str]
+    items: list[Titled]
+
+
+class Profile(Struct):
+    user: str
+    history: list[HistoryEntry]
+    history_total: int
+    tags: list[GivenTag]
+    attributes: dict[str, Any]
+    interests: list[str]
+    timezone: str
+    keywords: list[str]
+    interest_clusters: list[InterestCluster]
+    degree: int
+    centrality: float
+    gray_sheep: bool
+    time_clusters: list[dict[str, Any]]
+
+
+def profile(source: Source, request: ProfileRequest) -> Profile:
+    user = require_user(source, request.user)
+    history, person = source.row(HISTORY, user), source.objects(PEOPLE, [user])[0]
+    page = history[::-1][request.offset : request.offset + request.n]
+    columns = titled(source, page["id"].tolist()), as_given(page["rating"]), page[["actions", "time"]].tolist()
+    tags = source.objects(USER_TAGS, [user])[0][::-1][: request.n]
+    tagged = zip(titled(source, [tag.item for tag in tags]), tags, strict=True)
+    return Profile(
+        user=source.user_names(as_ids([user]))[0] or request.user,
+        history=[
+            HistoryEntry(item.item, item.title, rating, actions, moment(time))
+            for item, rating, (actions, time) in zip(*columns, strict=True)
+        ],
+        history_total=len(history),
+        tags=[GivenTag(item.item, item.title, tag.tag, moment(tag.time)) for item, tag in tagged],
+        attributes=person.attributes,
+        interests=list(person.interests),
+        timezone=person.timezone or source.settings.timezone,
+        keywords=user_keywords(source, user),
+        interest_clusters=[
+            InterestCluster(cluster["keywords"], titled(source, cluster["items"]))
+            for cluster in interest_clusters(source, user)
+        ],
+        **standing(source, user)._asdict(),
+        time_clusters=time_clusters(source, user),
+    )
+
+
+def moment(micros: int) -> datetime:
+    return EPOCH + timedelta(microseconds=micros)
+
+
+def as_given(values: Array) -> list[float | None]:
+    """Stored float32s as they were written: 3.7, not 3.700000047. None for NaN."""
+    distinct, positions = np.unique(values, return_inverse=True)
+    written = [None if np.isnan(value) else float(str(value)) for value in distinct]
+    return [written[position] for position in positions.tolist()]

@@ -1,0 +1,52 @@
+"""Items like some items, and users like a user."""
+
+import numpy as np
+from msgspec import Struct
+
+from rillrec.facts.rows import as_ids
+from rillrec.models.registry import item_measure, user_measure
+from rillrec.models.source import Source
+from rillrec.models.tables import HISTORY
+from rillrec.models.top import best
+from rillrec.recommend.filters import parse_cap
+from rillrec.recommend.lists import Listed, page_of, query_for, require_items, require_user, shown_scores
+from rillrec.recommend.ranking import fill_page
+from rillrec.recommend.requests import SimilarItemsRequest, SimilarUsersRequest
+
+
+class SimilarItems(Struct):
+    items: list[Listed]
+
+
+class SimilarUser(Struct):
+    user: str
+    score: float
+
+
+class SimilarUsers(Struct):
+    users: list[SimilarUser]
+
+
+def similar_items(source: Source, request: SimilarItemsRequest) -> SimilarItems:
+    measure, items = item_measure(request.measure), require_items(source, request.item)
+    query = query_for(source, request, request.user, request.seen, request.recent)
+    query.allowed[items] = False
+    caps = [parse_cap(cap) for cap in request.cap]
+    ranked = fill_page(source, request.measure, measure(source, items), query, request.offset + request.n, caps)
+    listed = page_of(source, ranked, request.offset)
+    for entry in listed:
+        if entry.source != request.measure:
+            entry.score = 0.0  # filler is not known to be similar at all
+    return SimilarItems(listed)
+
+
+def similar_users(source: Source, request: SimilarUsersRequest) -> SimilarUsers:
+    measure, user = user_measure(request.measure), require_user(source, request.user)
+    others, values = measure(source, as_ids([user]))
+    # A stored row may still hold someone who has since been merged away or erased.
+    histories = source.rows(HISTORY, others)
+    present = (histories.stop[others] > histories.start[others]) & (others != user)
+    others, values = others[present], values[present].astype(np.float32)
+    order = best(others, values, source.hashes["user"], request.n)
+    named = zip(source.user_names(others[order]), shown_scores(values[order]), strict=True)
+    return SimilarUsers([SimilarUser(name, score) for name, score in named if name is not None])

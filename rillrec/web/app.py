@@ -1,0 +1,43 @@
+"""The HTTP application, put together."""
+
+from importlib.metadata import version
+
+import redis
+from fastapi import FastAPI, Request, Response
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from rillrec.errors import RillrecError
+from rillrec.offline.schedule import Retrains
+from rillrec.store.connection import explain_outage
+from rillrec.streams.service import Service
+from rillrec.web.guard import Guard
+from rillrec.web.metrics import Metrics, Timing
+from rillrec.web.monitor import Monitor
+from rillrec.web.operating import add_operating
+from rillrec.web.pages import add_pages
+from rillrec.web.reading import add_reading
+from rillrec.web.routing import Failure, Routes, json_response
+from rillrec.web.writing import add_writing
+
+
+def create_app(service: Service, monitor: Monitor, retrains: Retrains) -> ASGIApp:
+    app = FastAPI(title="rillrec", version=version("rillrec"), docs_url=None, redoc_url=None)
+    routes, metrics = Routes(app, before=monitor.require_redis), Metrics()
+    add_reading(routes, service, metrics)
+    add_writing(routes, service)
+    add_operating(routes, service, monitor, metrics, retrains)
+    add_pages(app, routes, service)
+    for kind in (RillrecError, redis.RedisError, ClientDisconnect):
+        app.add_exception_handler(kind, _failure)
+    paths = [path for route in app.routes if (path := getattr(route, "path", "")).startswith("/v1/")]
+    return Guard(Timing(app, metrics, paths), service.settings)
+
+
+async def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, redis.RedisError):
+        error = explain_outage(error)
+    response = json_response(Failure(str(error)), getattr(error, "status", 400))
+    if response.status_code in (429, 503):
+        response.headers["Retry-After"] = "1"
+    return response

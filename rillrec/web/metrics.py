@@ -1,0 +1,70 @@
+"""What /metrics reports."""
+
+from datetime import UTC, datetime
+from time import perf_counter
+
+from fastapi import Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from rillrec.recommend.lists import Recommendations
+from rillrec.streams.status import Status
+
+BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+GAUGES = {
+    "lag_events": "Events accepted and not yet applied.",
+    "freshness_seconds": "From arrival to commit, for the oldest event of the last batch.",
+    "view_backlog": "Keys whose views are out of date.",
+    "dead_letters": "Rejected events that have not been replayed.",
+    "applied_events": "Events applied so far, by all workers.",
+    "workers": "Workers that are polling.",
+    "fallback_share": "Share of the items listed by this process that the model asked for did not supply.",
+    "model_version": "The live version; 0 before any retrain.",
+    "model_age_seconds": "Since the live version was trained; NaN before any retrain.",
+}
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        self._gauges = {name: Gauge(f"rillrec_{name}", text, registry=registry) for name, text in GAUGES.items()}
+        self._items = Counter("rillrec_listed_items", "Items in recommendations.", registry=registry)
+        self._fallbacks = Counter("rillrec_fallback_items", "Those that were filler.", registry=registry)
+        self.requests = Histogram(
+            "rillrec_request_seconds", "Time to answer.", ["path"], buckets=BUCKETS, registry=registry
+        )
+
+    def count_list(self, answer: Recommendations) -> None:
+        self._items.inc(len(answer.items))
+        if answer.items and answer.items[-1].source != answer.model:
+            self._fallbacks.inc(sum(entry.source != answer.model for entry in answer.items))
+
+    def exposition(self, status: Status, trained: datetime | None) -> Response:
+        items, fallbacks = (self._registry.get_sample_value(f"rillrec_{n}_items_total") for n in ("listed", "fallback"))
+        values = {
+            "lag_events": status.lag,
+            "freshness_seconds": status.freshness_seconds,
+            "view_backlog": status.dirty,
+            "dead_letters": status.dead_letters,
+            "applied_events": status.applied,
+            "workers": status.workers,
+            "fallback_share": (fallbacks or 0) / (items or 1),
+            "model_version": status.model_version,
+            "model_age_seconds": (datetime.now(UTC) - trained).total_seconds() if trained else float("nan"),
+        }
+        for name, value in values.items():
+            self._gauges[name].set(value)
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
+
+
+class Timing:
+    """Times requests to the given paths; any other path would let callers make up labels."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics, paths: list[str]) -> None:
+        self._app, self._timers = app, {path: metrics.requests.labels(path) for path in paths}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = perf_counter()
+        await self._app(scope, receive, send)
+        if timer := self._timers.get(scope.get("path", "")):
+            timer.observe(perf_counter() - began)
