@@ -1,15 +1,16 @@
 """`rillrec evaluate`."""
 
-import json
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from rillrec.cli.importing import with_file_flags
+from rillrec.cli.output import Json, plain, print_json, print_table, progress
 from rillrec.errors import RillrecError
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from rillrec.settings import Settings
 
 
+@with_file_flags
 def evaluate(
     paths: Annotated[
         list[str] | None, Argument(metavar="[PATH]...", help="Files or a folder. Without one, the stored facts.")
@@ -48,15 +50,16 @@ def evaluate(
     ] = False,
     seen: Annotated[str | None, Option(help="List items that the user has: false, true or only.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with plots.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print every measure as JSON.")] = False,
+    json: Json = False,
+    *,
+    options: "ImportOptions",
 ) -> None:
     """Score models on held-out events, beside `popular`."""
-    from rillrec.files import ImportOptions
     from rillrec.offline import evaluate as evaluating
     from rillrec.offline.protocols import Plan
     from rillrec.settings import load_settings
 
-    settings, options = load_settings(seen=seen), ImportOptions()
+    settings = load_settings(seen=seen)
     paths, models = _paths_and_models(paths or [], model or [], settings)
     plan = Plan(
         protocol=protocol or ("holdout" if test else "replay"),
@@ -71,14 +74,17 @@ def evaluate(
     )
     if report and (report.suffix.lower() not in (".html", ".htm") or not report.parent.is_dir()):
         raise RillrecError(f"--report {report} should be an .html file in a folder that exists")
-    facts = _read(paths, options, settings) if paths else _stored()
-    held = _read([str(test)], options, settings, facts.scale) if test else None
-    with _progress() as progress:
+    facts = _read(paths, options, settings) if paths else _stored(settings)
+    held = _read([str(test)], replace(options, rejects=None), settings, facts.scale) if test else None
+    with progress() as say:
         evaluation = evaluating.evaluate(
-            facts, settings, models, plan, test=held, sets=sets or [], sweeps=sweeps or [], progress=progress
+            facts, settings, models, plan, test=held, sets=sets or [], sweeps=sweeps or [], progress=_watcher(say)
         )
     if len(evaluation.results) > 1 or not evaluation.failures:
-        print(json.dumps(evaluation.results)) if as_json else _print_tables(evaluation)
+        if json:
+            print_json(evaluation.results)
+        else:
+            _print_tables(evaluation)
         if report:
             _write_report(evaluation, report, ", ".join(paths) or "the stored facts")
     if evaluation.failures:
@@ -90,7 +96,8 @@ def _paths_and_models(words: Sequence[str], given: Sequence[str], settings: "Set
     """In `--model a b`, the parser takes b for a path."""
     from rillrec.models.registry import MODELS, get_model
 
-    paths, names = [], list(given)
+    paths: list[str] = []
+    names = list(given)
     for word in words:
         is_model = given and set(word.split(",")) <= {*MODELS, "all", ""} and not Path(word).exists()
         (names if is_model else paths).append(word)
@@ -113,48 +120,38 @@ def _read(paths: list[str], options: "ImportOptions", settings: "Settings", scal
     from rillrec.files import plan_import
     from rillrec.models.memory import Facts
 
-    plan = plan_import(paths, options, settings, scale)
-    facts = Facts.of_events(chain.from_iterable(plan.batches()), settings, plan.scale or Scale())
-    rejected = f", and rejected {plan.rejected:,} rows (`rillrec import --dry-run` says why)" if plan.rejected else ""
-    print(f"Read {plan.accepted:,} events from {', '.join(paths)}{rejected}", file=sys.stderr)
+    with progress() as say:
+        say(f"Reading {plain(', '.join(paths))}")
+        plan = plan_import(paths, options, settings, scale)
+        facts = Facts.of_events(chain.from_iterable(plan.batches()), settings, plan.scale or Scale())
+    for name, reason in plan.skipped.items():
+        print(plain(f"Skipped {name}: {reason}"), file=sys.stderr)
+    if plan.rejected:
+        print(f"Left out {plan.rejected:,} of {plan.rows:,} rows; `rillrec import --dry-run` says why", file=sys.stderr)
     return facts
 
 
-def _stored() -> "Facts":
+def _stored(settings: "Settings") -> "Facts":
     from rillrec.cli.connect import connected
     from rillrec.models.memory import Facts
 
-    with connected() as service:
+    with connected(settings) as service:
         return Facts.of_source(service.source)
 
 
-@contextmanager
-def _progress() -> Iterator["Progress"]:
-    """A bar on a terminal, and in a log a line for each model."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress as Bars
-
-    console = Console(stderr=True)
-    with Bars(console=console, transient=True, disable=not console.is_terminal) as bars:
-        task, scoring = bars.add_task("Splitting", total=None), ""
-
-        def show(label: str, done: int, total: int) -> None:
-            nonlocal scoring
-            if label != scoring:
-                scoring = label
-                bars.reset(task, description=escape(f"Scoring {label}"), total=total)
-                if not console.is_terminal:
-                    print(f"Scoring {label}", file=sys.stderr)
-            bars.update(task, completed=done)
-
-        yield show
+def _watcher(say: Callable[[str], None]) -> "Progress":
+    if sys.stderr.isatty():
+        return lambda label, done, total: say(f"Scoring {label}: {done / total:.0%}")
+    return lambda label, done, total: say(f"Scoring {label}")
 
 
 def _print_tables(evaluation: "Evaluation") -> None:
-    from rillrec.offline.summary import as_text, headline, tables
+    from rillrec.offline.summary import headline, tables
 
-    print(headline(evaluation), *map(as_text, tables(evaluation)), sep="\n\n")
+    print(headline(evaluation))
+    for table in tables(evaluation):
+        print(f"\n{table.title}")
+        print_table(table.header, table.rows)
 
 
 def _write_report(evaluation: "Evaluation", path: Path, data: str) -> None:

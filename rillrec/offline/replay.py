@@ -3,8 +3,6 @@
 The facts must have no links, as `Facts.of_source` leaves them.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from rillrec.facts.history import Meaning, resolve
@@ -91,10 +89,3 @@ class Replay:
         """The user's request just before that time."""
         self.advance(time)
         return make_query(self.source, user, allowed_items(self.source, Filters()), self.source.settings.seen, at=time)
-
-    def queries(self, positions: Array) -> Iterator[tuple[Query, int]]:
-        """For events in time order: the request made just before each, and the item that the user then chose."""
-        facts = self.source.facts
-        records = facts.records.take(positions)
-        for user, (time, item) in zip(facts.users[positions].tolist(), records[["time", "id"]].tolist(), strict=True):
-            yield self.query(user, time), item

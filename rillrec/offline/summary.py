@@ -64,14 +64,6 @@ def tables(evaluation: Evaluation) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def as_text(table: Table) -> str:
-    """Never cut to a terminal's width, which would lose digits."""
-    rows = [table.header, *table.rows]
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ("  ".join(["", row[0].ljust(first), *map(str.rjust, row[1:], others)]).rstrip() for row in rows)
-    return "\n".join([table.title, *lines])
-
-
 def _classes_title(evaluation: Evaluation) -> str:
     plan, threshold = evaluation.plan, liked_from(evaluation.scale, evaluation.plan)
     least = threshold if plan.least_rating is None else plan.least_rating
