@@ -50,7 +50,15 @@ class Cap(NamedTuple):
 
 def allowed_items(source: Source, filters: Filters) -> Array:
     """A new mask, which the caller may change."""
-    allowed = source.derived(_available, [LISTINGS], exact=True) & known_items(source)
+    return narrowed(source, available_items(source) & known_items(source), filters)
+
+
+def available_items(source: Source) -> Array:
+    return source.derived(_available, [LISTINGS], exact=True)
+
+
+def narrowed(source: Source, allowed: Array, filters: Filters) -> Array:
+    """Applies the filters to a mask, in place."""
     wanted: dict[str, list[str]] = {GENRE: list(filters.genre)} if filters.genre else {}
     for name, sign, text in map(parse_clause, filters.where):
         if sign == "=":
