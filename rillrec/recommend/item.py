@@ -1,0 +1,79 @@
+"""All that is known of one item."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from rillrec.errors import NotFound
+from rillrec.facts.rows import as_ids
+from rillrec.models.keywords import item_keywords
+from rillrec.models.source import Source
+from rillrec.models.summary import rated
+from rillrec.models.tables import ITEM_TAGS, LISTINGS, RATERS
+from rillrec.recommend.catalogue import mean_rating
+from rillrec.recommend.lists import require_items
+from rillrec.recommend.profile import as_given, moment
+from rillrec.recommend.requests import Count, Name
+from rillrec.recommend.statistics import RatingCount, rating_counts
+
+
+class ItemRequest(Struct):
+    item: Name
+    n: Annotated[Count, Meta(description="How many tags and how many of the newest users.")] = 50
+
+
+class TagCount(Struct):
+    tag: str
+    users: int
+
+
+class Rater(Struct):
+    user: str
+    rating: float | None
+    actions: int
+    time: datetime
+
+
+class ItemDetail(Struct):
+    item: str
+    title: str | None
+    description: str | None
+    genres: list[str]
+    attributes: dict[str, Any]
+    available: bool
+    keywords: list[str]
+    tags: list[TagCount]
+    users: int
+    mean_rating: float | None
+    ratings: list[RatingCount]
+    newest: list[Rater]
+
+
+def item_detail(source: Source, request: ItemRequest) -> ItemDetail:
+    item = int(require_items(source, [request.item])[0])
+    listing, raters, tags = source.objects(LISTINGS, [item])[0], source.row(RATERS, item), source.own(ITEM_TAGS, item)
+    if not (listing.declared or len(raters) or tags):
+        raise NotFound(f"unknown item {request.item!r}")
+    ratings, newest = rated(raters)["rating"], raters[::-1][: request.n]
+    columns = source.user_names(as_ids(newest["id"])), as_given(newest["rating"]), newest[["actions", "time"]].tolist()
+    return ItemDetail(
+        item=request.item,
+        title=listing.title,
+        description=listing.description,
+        genres=list(listing.genres),
+        attributes=listing.attributes,
+        available=listing.available,
+        keywords=item_keywords(source, item),
+        tags=[TagCount(*pair) for pair in Counter(tags).most_common(request.n)],
+        users=len(raters),
+        mean_rating=mean_rating(ratings.sum(dtype=np.float64), len(ratings)),
+        ratings=rating_counts(raters, source.scale),
+        newest=[
+            Rater(user, rating, actions, moment(time))
+            for user, rating, (actions, time) in zip(*columns, strict=True)
+            if user is not None
+        ],
+    )

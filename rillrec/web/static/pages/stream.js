@@ -1,0 +1,49 @@
+import { get } from "../shared/api.js";
+import { line } from "../shared/charts.js";
+import { every, fill, h } from "../shared/dom.js";
+import * as format from "../shared/format.js";
+import { KEPT_SECONDS, onStatus, outage, samples, status } from "../shared/status.js";
+import { card, heading, message, note, panel, table, time } from "../shared/widgets.js";
+
+const GAUGES = [
+  ["Events a second", "Applied by all workers.", (sample) => sample.rate, format.number],
+  ["Lag", "Events accepted and not yet applied.", (sample) => sample.lag, format.number],
+  ["Freshness", "From arrival to commit, in the last batch.", (sample) => 1000 * sample.freshness_seconds, format.duration],
+  ["View backlog", "Users and items whose views are out of date.", (sample) => sample.dirty, format.number],
+];
+const LETTERS = {
+  Reason: ({ reason, value }) => [h("strong", reason), h("code.letter", value)],
+  "~Origin": ({ topic, partition, offset }) => h("span.quiet.unbroken", `${topic} ${partition}:${offset}`),
+  "#When": (letter) => time(letter.time),
+};
+
+export function streamPage(query, signal) {
+  const [summary, advice, gauges] = [h("span"), h("div"), h("div.pairs")];
+
+  function draw() {
+    const workers = `${format.counted(status.workers, "worker")} running`;
+    fill(summary, outage ? "As of the last answer." : `${workers}, and ${format.counted(status.applied, "event")} applied so far.`);
+    if (advice.textContent !== status.advice.join("").replaceAll("`", "")) {
+      fill(advice, status.advice.map((each) => h("p.advice", message(each))));
+    }
+    fill(gauges, GAUGES.map(gauge));
+  }
+
+  const letters = panel(
+    () => get("dead-letters", { n: 20 }),
+    ({ dead_letters: found }) => (found.length ? table(LETTERS, found) : note("No event has been rejected.")),
+  );
+  let counted = status.dead_letters;
+  every(1000, () => counted !== (counted = status.dead_letters) && letters.reload({ quietly: true }), signal);
+  onStatus(draw, signal);
+  draw();
+  const about = h("p.quiet", message("The newest events that a worker rejected. `rillrec dead-letters --replay` sends them again."));
+  return [heading("Stream", summary), advice, h("div.stack.stream", gauges, card(["Dead letters", about], letters))];
+}
+
+function gauge([title, meaning, read, write]) {
+  const now = samples.at(-1);
+  const points = samples.map((sample) => [1 - (now.at - sample.at) / KEPT_SECONDS, read(sample)]);
+  const chart = line(`${title} over ${KEPT_SECONDS} seconds`, points, [`${KEPT_SECONDS / 60} min ago`, "now"]);
+  return card([h("div", h("h2", title), h("p.quiet", meaning)), h("strong.figure", write(read(now)))], chart);
+}
