@@ -11,6 +11,7 @@ from rillrec.models.negatives import Sampler
 from rillrec.models.ridge import START_SIZE, ZERO, Trained
 from rillrec.models.simd import AHEAD, aligned_zeros, prefetch, vector_kernel
 
+Single = np.float32
 GREATEST_ERROR = np.float32(6)  # targets are 0 to 5, so a greater one is the start of a divergence
 
 
@@ -44,7 +45,7 @@ def descend(feedback: Feedback, width: int, epochs: int, rate: float, penalty: f
 
 @vector_kernel
 def _epoch(
-    by_user: Rows, drawn: Rows, weights: Array, teach: float, mean: float, rate: float, penalty: float,
+    by_user: Rows, drawn: Rows, weights: Array, teach: Single, mean: Single, rate: Single, penalty: Single,
     users: Array, items: Array, implicit: Array, user_biases: Array, item_biases: Array,
 ) -> None:  # fmt: skip
     """Visits a user's entries together and steps z = |N|^-½ Σ y in place of every y, which takes the change after."""

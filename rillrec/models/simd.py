@@ -1,5 +1,6 @@
 """What loops over rows of factors need in order to run at the processor's speed and not the memory's."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numba
@@ -25,10 +26,7 @@ def aligned_zeros(count: int, width: int) -> Array:
     return room[-room.ctypes.data // 4 % LINE :][: count * width].reshape(count, width)
 
 
-@intrinsic
-def prefetch(typing_context: Any, matrix: Any, row: Any) -> Any:
-    """In a kernel, `prefetch(matrix, row)` starts loading a row of a contiguous float32 matrix. It cannot fault."""
-
+def _prefetch(typing_context: Any, matrix: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(matrix)(context, builder, arguments[0])
         width, number = builder.extract_value(array.shape, 1), context.cast(builder, arguments[1], row, numba.intp)
@@ -40,3 +38,7 @@ def prefetch(typing_context: Any, matrix: Any, row: Any) -> Any:
             builder.call(hint, [line, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into every cache, as data
 
     return numba.void(matrix, row), generate
+
+
+# In a kernel, starts loading a row of a contiguous float32 matrix. It cannot fault.
+prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))

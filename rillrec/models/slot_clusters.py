@@ -15,6 +15,7 @@ from rillrec.models.slot_features import (
     WIDTH,
     Space,
     Tastes,
+    common_features,
     common_traits,
     live_space,
     shares,
@@ -35,17 +36,15 @@ ITERATIONS = 15
 
 
 def learn_clusters(source: Source, most: int) -> Arrays:
-    if not len(Space.blank(source).features):
-        return {}
     everyone = in_hash_order(source.whole(HISTORY).lengths() > 0, source.hashes["user"])
     users = everyone[:SAMPLE]
-    if not len(users):
+    if not len(users) or not len(common_features(source)):
         return {}
     space = Space.blank(source, common_traits(source.objects(PEOPLE, users)))
     chunks = list(_tastes(source, space, users))
     space = space._replace(
-        slot_shares=shares(sum(shares(own.sums[:, :SLOTS]).sum(0) for own in chunks)),
-        trait_shares=shares(sum(own.traits.T @ shares(own.sums.sum(1)) for own in chunks)),
+        slot_shares=shares(np.sum([shares(own.sums[:, :SLOTS]).sum(0) for own in chunks], 0)),
+        trait_shares=shares(np.sum([own.traits.T @ shares(own.sums.sum(1)) for own in chunks], 0)),
     )
     found = [slot_vectors(space, own, LEAST_ITEMS) for own in chunks]
     _, slots, vectors = map(np.concatenate, zip(*found, strict=True))
@@ -146,7 +145,7 @@ def _nearest_centres(centres: Array, bounds: Array, slots: Array, vectors: Array
     """By the least mean absolute difference (Ullah et al., 2012, equation 5)."""
     nearest = np.zeros(len(slots), np.int64)
     for row in range(len(slots)):
-        least = np.inf
+        least = np.float32(np.inf)
         for centre in range(bounds[slots[row]], bounds[slots[row] + 1]):
             difference = np.float32(0)
             for k in range(WIDTH):
