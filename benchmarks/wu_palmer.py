@@ -27,7 +27,7 @@ from rillrec.offline.protocols import Plan
 from rillrec.settings import Settings
 
 ROUNDS, USER_WORDS, ITEM_WORDS = 10, 15, 2000  # the shape of a request: a profile against a vocabulary
-MEASURES = ["mean_precision@3", "mean_precision@5", "mean_precision@10", "mrr@3", "mrr@5", "mrr@10"]
+MEASURES = [f"{name}@{length}" for name in ("map", "mean_precision", "mrr") for length in (3, 5, 10)]
 
 
 class KeywordCount(Model, frozen=True):

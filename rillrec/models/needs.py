@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from rillrec.models.hybrids import held_models
 from rillrec.models.registry import get_model
 from rillrec.models.semantic import KeywordModel
+from rillrec.models.text import check_language
 from rillrec.models.wordnet_setup import ensure_wordnet
 from rillrec.settings import Settings
 
 
 def prepare(names: Iterable[str], settings: Settings) -> None:
     """May download for some seconds, so it is for commands and never for a request."""
+    check_language(settings.language)
     models = [held for name in names for held in held_models(get_model(name, settings), settings)]
     if any(isinstance(model, KeywordModel) and model.needs_wordnet for model in models):
         ensure_wordnet()

@@ -44,7 +44,7 @@ def wordnet_in_background() -> Iterator[None]:
         yield
         return
     with subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=subprocess.DEVNULL, process_group=0) as child:
-        os.setpriority(os.PRIO_PROCESS, child.pid, 19)
+        os.setpriority(os.PRIO_PROCESS, child.pid, max(os.nice(0), 10))
         try:
             yield
         finally:

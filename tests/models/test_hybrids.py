@@ -1,11 +1,19 @@
+from itertools import chain
+
 import pytest
 
 from rillrec.errors import NotReady, RillrecError
 from rillrec.events import Action, Item, User
+from rillrec.files.options import ImportOptions
+from rillrec.files.plan import plan_import
 from rillrec.models.hybrids import similar_auto, similar_weighted
+from rillrec.models.memory import Facts
 from rillrec.models.registry import get_model
 from rillrec.models.similarity import items_by_cosine
 from rillrec.models.tfidf import similar_items
+from rillrec.offline.evaluate import evaluate
+from rillrec.offline.protocols import Plan
+from rillrec.settings import Settings
 from tests.support.catalogue import (
     KITCHEN,
     by_name,
@@ -137,3 +145,11 @@ def test_the_auto_measure_uses_whatever_evidence_there_is():
     fans = [rating for user in range(30) for rating in ratings(str(user), pie=5, moon=5)]
     found = neighbours(source_of([*films(), *fans]), "pie")
     assert (found[0], set(found[1:])) == ("moon", KITCHEN - {"pie"})
+
+
+def test_lists_beat_popular_on_movielens(data):
+    files = plan_import([data / "ml-latest-small"], ImportOptions(), Settings())
+    facts = Facts.of_events(chain.from_iterable(files.batches()), Settings(), files.scale)
+    results = evaluate(facts, Settings(), ["weighted", "inverse-rank"], Plan("holdout", queries=100)).results
+    for name in ("weighted", "inverse-rank"):
+        assert results[name]["vs_popular"]["precision@10"]["low"] > 0.02
