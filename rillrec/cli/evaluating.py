@@ -24,15 +24,13 @@ if TYPE_CHECKING:
 @with_file_flags
 def evaluate(
     paths: Annotated[
-        list[str] | None, Argument(metavar="[PATH]...", help="Files or a folder. Without one, the stored facts.")
+        list[str] | None, Argument(metavar="PATH", help="Files or a folder. Without one, the stored facts.")
     ] = None,
     model: Annotated[
         list[str] | None,
-        Option("--model", "-m", metavar="NAME...", help="Models to score, or all.", show_default="auto"),
+        Option("--model", "-m", metavar="NAME...", help="Models to score, or all. By default, auto."),
     ] = None,
-    protocol: Annotated[
-        str | None, Option(help="replay, holdout, leave-one-out or sampled.", show_default="replay")
-    ] = None,
+    protocol: Annotated[str | None, Option(help="replay (the default), holdout, leave-one-out or sampled.")] = None,
     test: Annotated[Path | None, Option(metavar="FILE", help="The ratings to hold out; implies holdout.")] = None,
     at: Annotated[str, Option(help="List lengths, such as 3,5,10.")] = "10",
     sets: Annotated[
