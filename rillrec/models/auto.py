@@ -1,40 +1,80 @@
-"""`auto`, the default: a blend of what comes next and what is trending."""
+"""`auto`, the default: candidates from several signals, ranked by a blend that a retrain fits to the newest events."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
-from rillrec.facts.rows import Ids
+from rillrec.facts.rows import Array, Ids, as_ids, kernel
 from rillrec.models.base import NO_SCORES, Because, Model, Query, Scores
-from rillrec.models.popularity import Trending, activity
-from rillrec.models.sequence import Sequence
+from rillrec.models.blend import DEFAULT, DEFAULTS, Blend, Example, fit_blend
+from rillrec.models.memory import Facts
+from rillrec.models.rehearsal import Rehearsal, newest_from
+from rillrec.models.sequence import Sequence, links, strongest
+from rillrec.models.signals import SEQUENCE_DECAYS, TASTE_DECAYS, candidates, remembered
 from rillrec.models.source import Arrays, Source, Table
+from rillrec.models.tables import HISTORY
+from rillrec.models.taste import NO_VECTORS, taste_vectors
+from rillrec.models.tfidf import Tfidf, content_reasons
 
-TREND_WEIGHT = 0.3
+TUNING_SHARE, TUNING_WINDOW = 0.25, 100_000  # the newest events, from which examples are drawn
+TUNING_EVENTS, TUNING_STEPS = 8000, 30
+FEWEST_EXAMPLES = 100
+SHARE_EXAMPLES = 100
+LEAST_LOG_ODDS = -50.0  # keeps every score a positive float32
 
 
 class Auto(Model, frozen=True):
     name: ClassVar[str] = "auto"
-    views: ClassVar[tuple[Table, ...]] = Sequence.views
+    views: ClassVar[tuple[Table, ...]] = (*Sequence.views, *Tfidf.views)
 
     def score(self, query: Query, source: Source) -> Scores:
-        items, values = Sequence().score(query, source)
-        if not len(items):
+        """A score is the chance of being chosen next, were it from the shortlist."""
+        blend, vectors = source.derived(_live, [])
+        if (found := candidates(query, source, vectors)) is None:
             return NO_SCORES
-        trending = Trending().score(query, source)
-        trend = np.zeros(source.count("item"), np.float32)
-        trend[trending.items] = np.sqrt(trending.values / trending.values.max(initial=0))
-        return Scores(items, values / values.max() + np.float32(TREND_WEIGHT) * trend[items])
+        return Scores(found.items, _chances(_blend_for(query, blend).values(found.signals), found.guesses))
 
     def explain(self, query: Query, source: Source, items: Ids) -> list[Because]:
-        return Sequence().explain(query, source, items)
+        """What each signal adds to a score is shared among the user's items that gave rise to it."""
+        blend, vectors = source.derived(_live, [])
+        if (found := candidates(query, source, vectors)) is None:
+            return super().explain(query, source, items)
+        entries, seeds = remembered(query.history)
+        own, reasons = as_ids(entries["id"]), content_reasons(source, query.history, query.person.interests, items)
+        causes = {name: np.zeros((len(items), len(own))) for name in ("sequence", "taste", "content", "repeats")}
+        causes["sequence"][:, : len(seeds)] = links(source, seeds, items) * _fading(SEQUENCE_DECAYS, len(seeds))
+        causes["taste"] += _rows_of(vectors, items) @ _rows_of(vectors, own).T * _fading(TASTE_DECAYS, len(own))
+        causes["repeats"] += items[:, None] == own
+        for row, reason in zip(causes["content"], reasons, strict=True):
+            for place, item in enumerate(reason.items, 1):
+                row[own == item] = 1 / place
+        columns = {item: column for column, item in enumerate(found.items[: found.signals.shape[1]].tolist())}
+        places = np.array([columns.get(item, -1) for item in items.tolist()], np.int64)
+        effects, shares = {}, np.zeros((len(items), len(own)))
+        for name, cause in causes.items():
+            # Past the shortlist, the evidence that proposed an item is all that counts.
+            effects[name] = np.append(_blend_for(query, blend).effect(found.signals, name), name != "taste")[places]
+            cause = np.maximum(cause, 0)
+            shares += np.maximum(effects[name], 0)[:, None] * cause / (cause.sum(1, keepdims=True) + 1e-12)
+        return [
+            Because(strongest(own, share), reason.keywords if effect > 0 else [])
+            for share, reason, effect in zip(shares, reasons, effects["content"], strict=True)
+        ]
 
     def fit(self, source: Source) -> Arrays:
-        return self.caught_up({}, source)
+        examples = _examples(source)
+        if len(examples) < FEWEST_EXAMPLES:
+            return self.caught_up({}, source)
+        blend = fit_blend(examples)
+        shares = blend.shares(examples[:: len(examples) // SHARE_EXAMPLES])
+        return self.caught_up(blend._asdict() | {"shares": shares}, source)
 
     def caught_up(self, learned: Arrays, source: Source) -> Arrays:
-        return {**learned, "until": np.array([activity(source)["last"].max(initial=0)])}
+        """The same blend, or the default one if there is none, with taste learned from all that the source shows."""
+        histories = source.whole(HISTORY)
+        until = histories.data["time"][histories.stop[histories.lengths() > 0] - 1].max(initial=0)
+        return {**learned, "vectors": taste_vectors(source), "until": np.array([until])}
 
 
 def seen_until(learned: Mapping[str, Arrays]) -> int:
@@ -43,4 +83,59 @@ def seen_until(learned: Mapping[str, Arrays]) -> int:
 
 
 def signal_shares(learned: Mapping[str, Arrays]) -> dict[str, float]:
-    return {"sequence": 1 / (1 + TREND_WEIGHT), "trend": TREND_WEIGHT / (1 + TREND_WEIGHT)}
+    """As measured when the blend was fitted. For the default blend, the shares of its weights."""
+    shares = learned[Auto.name].get(
+        "shares", np.array([np.abs([*named.values()]).sum() for named in DEFAULTS.values()])
+    )
+    return dict(zip(DEFAULTS, np.round(shares / max(shares.sum(), 1e-9), 3).tolist(), strict=True))
+
+
+def _live(source: Source) -> tuple[Blend, Array]:
+    learned = source.learned.get(Auto.name, {})
+    return Blend.of(learned), np.array(learned.get("vectors", NO_VECTORS))  # writable, as kernels are compiled for
+
+
+def _blend_for(query: Query, blend: Blend) -> Blend:
+    """A blend is fitted to users who have a history. Sign-up interests alone are ranked by the default one."""
+    return blend if len(query.history) else DEFAULT
+
+
+def _examples(source: Source) -> list[Example]:
+    facts = Facts.of_source(source)
+    rehearsal = Rehearsal(facts, source.settings, newest_from(facts, TUNING_SHARE, TUNING_WINDOW))
+    vectors, examples = taste_vectors(rehearsal.source), []
+    for moments in rehearsal.steps(TUNING_EVENTS, TUNING_STEPS):
+        for query, chosen in moments:
+            found = candidates(query, rehearsal.source, vectors) if len(query.history) else None
+            if found is not None and (length := found.signals.shape[1]) > 1:
+                columns = (found.items[:length] == chosen[:, None]).nonzero()[1]
+                examples += [Example(found.signals, column) for column in columns.tolist()]
+    return examples
+
+
+def _fading(decays: tuple[float, ...], count: int) -> Array:
+    weights = np.power.outer(decays, np.arange(count))
+    return (weights / np.linalg.norm(weights, axis=1, keepdims=True)).sum(0)
+
+
+def _rows_of(vectors: Array, items: Ids) -> Array:
+    rows, known = np.zeros((len(items), vectors.shape[1]), np.float32), items < len(vectors)
+    rows[known] = vectors[items[known]]
+    return rows
+
+
+@kernel
+def _chances(values: Array, guesses: Array) -> Array:
+    """A softmax over the shortlist. The other candidates follow it in the order of their guesses."""
+    chances, top, total, least = np.empty(len(guesses), np.float32), values[0], 0.0, 1.0
+    for value in values:
+        top = max(top, value)
+    for column in range(len(values)):
+        chances[column] = np.exp(max(values[column] - top, LEAST_LOG_ODDS))
+        total += chances[column]
+    for column in range(len(values)):
+        chances[column] /= total
+        least = min(least, chances[column])
+    for column in range(len(values), len(guesses)):
+        chances[column] = least * guesses[column] / 2
+    return chances

@@ -1,6 +1,6 @@
 """`popular` counts an item's users. `trending` lets those counts decay in event time."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Meta
@@ -13,6 +13,7 @@ from rillrec.models.tables import RATERS
 
 HALF_LIVES = 900.0 * 4.0 ** np.arange(10)  # seconds: a quarter of an hour to seven years
 CLOCK_RANK = 10
+TREND_EVENTS = 2000
 
 ACTIVITY_ROW = np.dtype(
     [
@@ -45,8 +46,21 @@ def activity(source: Source) -> Array:
     return source.derived(_dense_activity, [ACTIVITY])
 
 
-def trends(source: Source) -> Array:
-    """Decayed counts: a row per half-life, a column per item."""
+class Trends(NamedTuple):
+    clock: int  # the present, in event time
+    counts: Array  # decayed to the clock: a row per half-life, a column per item
+    totals: Array  # of each row
+
+    def lasting(self, events: float) -> Array:
+        """Each item's count at the half-life that this many events take."""
+        # Steady traffic leaves events / ln 2 standing at the half-life that we want.
+        place = np.interp(np.log(events / np.log(2)), np.log1p(self.totals), np.arange(len(HALF_LIVES)))
+        lower = min(int(place), len(HALF_LIVES) - 2)
+        share = np.float32(place - lower)
+        return (1 - share) * self.counts[lower] + share * self.counts[lower + 1]
+
+
+def trends(source: Source) -> Trends:
     return source.derived(_trends, [ACTIVITY])
 
 
@@ -62,7 +76,7 @@ class Trending(Model, frozen=True):
     name: ClassVar[str] = "trending"
     views: ClassVar[tuple[Table, ...]] = (ACTIVITY,)
 
-    events: Annotated[float, Meta(gt=0)] = 2000  # the half-life is the time that this many events take
+    events: Annotated[float, Meta(gt=0)] = TREND_EVENTS  # the half-life is the time that this many events take
 
     def score(self, query: Query, source: Source) -> Scores:
         return source.derived(_trending, [ACTIVITY], self.events)
@@ -75,14 +89,13 @@ def _dense_activity(source: Source) -> Array:
     return padded.take(np.where(present, np.cumsum(present) - 1, -1))
 
 
-def _trends(source: Source) -> Array:
-    rows = activity(source)
-    times = np.concatenate([rows["last"], rows["previous"][rows["users"] > 1]])
-    times = times[times > 0]
+def _trends(source: Source) -> Trends:
+    rows = source.whole(ACTIVITY)
+    times = _newest_times(rows)
     # A clock that one event cannot move: a live click during a backfill must not age everything else away.
     rank = min(CLOCK_RANK, len(times) // 4)
     clock = int(np.partition(times, -1 - rank)[-1 - rank]) if len(times) else 0
-    return _decay(rows, clock, 1 / (HALF_LIVES[-1] * MICROS))
+    return Trends(clock, *_decay(rows, clock, 1 / (HALF_LIVES[-1] * MICROS)))
 
 
 def _present(values: Array) -> Scores:
@@ -96,12 +109,7 @@ def _popular(source: Source) -> Scores:
 
 
 def _trending(source: Source, events: float) -> Scores:
-    counts = trends(source)
-    # Steady traffic leaves events / ln 2 standing at the half-life that we want.
-    place = np.interp(np.log(events / np.log(2)), np.log1p(counts.sum(1, np.float64)), np.arange(len(counts)))
-    lower = min(int(place), len(counts) - 2)
-    share = np.float32(place - lower)
-    return _present((1 - share) * counts[lower] + share * counts[lower + 1])
+    return _present(trends(source).lasting(events))
 
 
 @kernel
@@ -134,16 +142,35 @@ def _summarise(items: Ids, raters: Rows, slowest: float, rows: Array) -> None:
 
 
 @kernel
-def _decay(rows: Array, clock: int, slowest: float) -> Array:
-    counts = np.zeros((len(HALF_LIVES), len(rows)), np.float32)
-    for item in range(len(rows)):
-        row = rows[item]
+def _newest_times(rows: Rows) -> Array:
+    """Of each item's last two entries, where they are dated."""
+    times, filled = np.empty(2 * len(rows.start), np.int64), 0
+    for item in range(len(rows.start)):
+        if rows.stop[item] > rows.start[item]:
+            row = rows.data[rows.start[item]]
+            times[filled] = row["last"]
+            filled += row["last"] > 0
+            times[filled] = row["previous"]
+            filled += row["previous"] > 0 and row["users"] > 1
+    return times[:filled]
+
+
+@kernel
+def _decay(rows: Rows, clock: int, slowest: float) -> tuple[Array, Array]:
+    counts = np.zeros((len(HALF_LIVES), len(rows.start)), np.float32)
+    totals = np.zeros(len(HALF_LIVES))
+    for item in range(len(rows.start)):
+        if rows.stop[item] == rows.start[item]:
+            continue
+        row = rows.data[rows.start[item]]
         newest = np.exp2(min(row["last"] - clock, 0) * slowest)
         others = np.exp2(min(row["previous"] - clock, 0) * slowest)
         for scale in range(len(HALF_LIVES) - 1, -1, -1):
-            counts[scale, item] = row["newest"] * newest + row["decayed"][scale] * others
+            count = row["newest"] * newest + row["decayed"][scale] * others
+            counts[scale, item] = count
+            totals[scale] += np.floor(count * 1024) / 1024  # exact, so the order of the items cannot matter
             newest, others = _four_times_faster(newest), _four_times_faster(others)
-    return counts
+    return counts, totals
 
 
 @kernel

@@ -62,6 +62,8 @@ class Rehearsal:
         for step in np.array_split(np.arange(len(users)), min(steps, len(users))):
             due = int(np.searchsorted(hidden_times, times[step[0]]))
             self.source.show(hidden[shown:due])
+            for cache in self.source._caches.values():  # `tidy` leaves `start` and `stop` as views of one array
+                cache.rows = cache.rows._replace(stop=cache.rows.stop.copy())
             shown = due
             for batch in np.array_split(step, 1 + len(step) // BATCH):
                 histories = self._histories(logs, users[batch], times[batch])

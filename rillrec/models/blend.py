@@ -1,0 +1,135 @@
+"""How signals become a score: a weighted sum, corrected by one small hidden layer that a retrain fits."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rillrec.facts.rows import Array
+from rillrec.models import signals as s
+from rillrec.models import standing as trait
+from rillrec.models.source import Arrays
+
+# Each signal's weight before any retrain, under the name that a report gives it.
+DEFAULTS = {
+    "sequence": {s.NEXT: 0.5, s.SOON: 1.5, s.LATER: 1.5, s.LINKS: 0.0},
+    "taste": {s.RECENT_TASTE: 1.0, s.LASTING_TASTE: 1.0},
+    "content": {s.CONTENT: 2.0},
+    "repeats": {s.OWN: 1.5},
+    "trend": {
+        s.FIRST_TRAIT + trait.HOURS: 0.0,
+        s.FIRST_TRAIT + trait.DAYS: 0.1,
+        s.FIRST_TRAIT + trait.WEEKS: 0.2,
+        s.FIRST_TRAIT + trait.TREND: 0.3,
+    },
+    "popularity": {s.FIRST_TRAIT + trait.USERS: 0.0, s.FIRST_GAP: -0.2},
+    "item age": {s.FIRST_TRAIT + trait.AGE: 0.0, s.FIRST_GAP + 1: 0.0},
+    "ratings": {s.FIRST_TRAIT + trait.RATING: 0.0, s.FIRST_TRAIT + trait.LIKED: 1.5, s.FIRST_GAP + 2: 0.0},
+}
+
+HIDDEN = 16
+EPOCHS, BATCH, RIVALS = 8, 64, 24
+RATE = 0.01
+PRIOR = 5.0  # pulls towards the defaults: it decides with few examples, and fades with many
+MOMENTUM, MEMORY = 0.9, 0.99  # Adam (Kingma and Ba, 2015)
+
+
+class Example(NamedTuple):
+    signals: Array  # of a shortlist of two items or more
+    chosen: int  # the column of the item that the user took
+
+
+class Blend(NamedTuple):
+    weights: Array
+    low: Array  # the hidden layer sees each signal within the range that it was fitted on
+    high: Array
+    inner: Array
+    bias: Array
+    outer: Array
+
+    @classmethod
+    def of(cls, learned: Arrays) -> "Blend":
+        return cls(*map(learned.__getitem__, cls._fields)) if "weights" in learned else DEFAULT
+
+    @classmethod
+    def weighing(cls, weights: Array) -> Self:
+        bounds, none = np.zeros((s.SIGNALS, 1), np.float32), np.zeros(0, np.float32)
+        return cls(weights, bounds, bounds, none.reshape(0, s.SIGNALS), none.reshape(0, 1), none)
+
+    def values(self, signals: Array) -> Array:
+        """The log-odds of each column, up to a constant."""
+        values = self.weights @ signals
+        if len(self.outer):
+            hidden = self.inner @ np.minimum(np.maximum(signals, self.low), self.high)
+            hidden += self.bias
+            values += self.outer @ np.maximum(hidden, 0, out=hidden)
+        return values
+
+    def effect(self, signals: Array, name: str, instead: Array | float = 0) -> Array:
+        """What the signals under one name add to each value, beside what these would."""
+        without = signals.copy()
+        without[list(DEFAULTS[name])] = instead
+        return self.values(signals) - self.values(without)
+
+    def shares(self, examples: Sequence[Example]) -> Array:
+        """How much each name in DEFAULTS does to tell the items on a shortlist apart. They sum to 1."""
+        spreads = np.zeros(len(DEFAULTS))
+        for signals, _ in examples:
+            level = signals.mean(1, keepdims=True)
+            spreads += [self.effect(signals, name, level[list(rows)]).std() for name, rows in DEFAULTS.items()]
+        return spreads / max(spreads.sum(), 1e-9)
+
+
+def _default() -> Blend:
+    weights = np.zeros(s.SIGNALS, np.float32)
+    for named in DEFAULTS.values():
+        weights[list(named)] = list(named.values())
+    return Blend.weighing(weights)
+
+
+DEFAULT = _default()
+
+
+def fit_blend(examples: Sequence[Example]) -> Blend:
+    """Softmax loss of each chosen item against a sample of the others on its shortlist."""
+    table = np.concatenate([example.signals.T for example in examples])
+    low, high, sample = table.min(0), table.max(0), table[:: 1 + len(table) // 20_000]
+    mean, spread = sample.mean(0, np.float64).astype(np.float32), sample.std(0) + np.float32(0.05)
+    starting = table @ DEFAULT.weights
+    table -= mean
+    table /= spread
+    lengths = np.array([example.signals.shape[1] for example in examples])
+    firsts, chosen = np.cumsum(lengths) - lengths, np.array([example.chosen for example in examples])
+
+    random = np.random.default_rng(0)
+    parameters = np.zeros(s.SIGNALS + HIDDEN * (s.SIGNALS + 2), np.float32)
+    weights, bias, outer, inner = np.split(parameters, np.cumsum([s.SIGNALS, HIDDEN, HIDDEN]))
+    inner = inner.reshape(HIDDEN, s.SIGNALS)
+    inner[:] = random.normal(0, 0.5 / np.sqrt(s.SIGNALS), inner.shape)
+    outer[:] = random.normal(0, 0.1, HIDDEN)
+    velocity, energy = np.zeros((2, len(parameters)))
+    per_epoch = 1 + len(examples) // BATCH
+    batches = [batch for _ in range(EPOCHS) for batch in np.array_split(random.permutation(len(examples)), per_epoch)]
+    for step, batch in enumerate(batches, 1):
+        columns = (random.random((len(batch), 1 + RIVALS)) * (lengths[batch, None] - 1)).astype(np.int64)
+        columns += columns >= chosen[batch, None]
+        columns[:, 0] = chosen[batch]
+        rows = (columns + firsts[batch, None]).ravel()
+        signals = table.take(rows, 0)
+        hidden = np.maximum(signals @ inner.T + bias, 0)
+        values = (starting[rows] + signals @ weights + hidden @ outer).reshape(columns.shape)
+        errors = np.exp(values - values.max(1, keepdims=True))
+        errors /= errors.sum(1, keepdims=True)
+        errors[:, 0] -= 1
+        errors = errors.ravel() / len(batch)
+        back = (hidden > 0) * np.outer(errors, outer)
+        gradient = np.concatenate([errors @ signals, back.sum(0), errors @ hidden, (back.T @ signals).ravel()])
+        gradient += PRIOR / len(examples) * parameters
+        velocity += (1 - MOMENTUM) * (gradient - velocity)
+        energy += (1 - MEMORY) * (gradient**2 - energy)
+        rate = RATE * (1 - (step - 1) / len(batches)) * (1 - MEMORY**step) ** 0.5 / (1 - MOMENTUM**step)
+        parameters -= rate * velocity / (np.sqrt(energy) + 1e-8)
+        parameters[np.abs(parameters) < 1e-6] = 0  # an unused unit would fade into denormals, which are slow
+    inner = inner / spread
+    bias = bias - inner @ mean
+    return Blend(DEFAULT.weights + weights / spread, low[:, None], high[:, None], inner, bias[:, None], outer.copy())

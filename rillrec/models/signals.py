@@ -1,0 +1,195 @@
+"""The candidates for one request to `auto`, and what is known of each. The work does not grow with the catalogue."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rillrec.facts.records import MICROS
+from rillrec.facts.rows import Array, Ids, Rows, kernel
+from rillrec.models.base import Query
+from rillrec.models.sequence import SEQUENCE
+from rillrec.models.source import Source
+from rillrec.models.standing import AGE, RATING, TRAITS, USERS, standing
+from rillrec.models.tfidf import content_scores
+
+# The signals: the user's evidence for a candidate, its traits, how far three of those lie from
+# the user's latest items, and the request's circumstances, which only change how the others count.
+NEXT, SOON, LATER, LINKS, CONTENT, OWN = range(6)
+EVIDENCE = OWN + 1
+RECENT_TASTE, LASTING_TASTE, FIRST_TRAIT = range(EVIDENCE, EVIDENCE + 3)
+FIRST_GAP = FIRST_TRAIT + TRAITS
+COMPARED = (USERS, AGE, RATING)
+LENGTH, IDLE, STRENGTH, SIGNALS = range(FIRST_GAP + len(COMPARED), FIRST_GAP + len(COMPARED) + 4)
+
+SEEDS = 20  # the user's latest items, whose sequence rows propose candidates
+REMEMBERED = 200  # those that make up their taste, and that may be offered again
+SEQUENCE_DECAYS = (0.5, 0.8, 0.95)  # for NEXT, SOON and LATER: what an item counts for, beside the one after it
+TASTE_DECAYS = (0.75, 0.98)
+HABIT_DECAY = 0.85
+TRENDING = 50  # candidates that are there for their trend alone
+SHORTLIST = 128
+FIRST_GUESS = (0.0, 1.0, 0.4, 0.0, 1.0, 1.0)  # the weights of the evidence in choosing the shortlist
+FIRST_GUESS_TREND = 0.6
+GRADES = 255
+
+
+class Candidates(NamedTuple):
+    items: Ids  # the shortlist first
+    guesses: Array  # a rough positive score for each
+    signals: Array  # a row per signal, a column per item on the shortlist
+
+
+def candidates(query: Query, source: Source, vectors: Array) -> Candidates | None:
+    """None if nothing is known of the user that leads to any item."""
+    history = query.history
+    entries, seeds = remembered(history)
+    rows, now = source.rows(SEQUENCE, seeds), standing(source)
+    content = content_scores(source, history, query.person.interests)
+    items, evidence, strength = _gather(entries, rows, *content, query.allowed, now.leaders, len(now.lift))
+    if not len(items):
+        return None
+    items, guesses, signals = _shortlist(items, evidence, now.lift)
+    idle = (now.clock - int(history[-1]["time"])) / MICROS if len(history) else 0.0
+    _describe(items, entries, now.traits, vectors, len(history), idle, strength, signals)
+    return Candidates(items, guesses, signals)
+
+
+@kernel
+def remembered(history: Array) -> tuple[Array, Ids]:
+    """The latest entries that are not dislikes, newest first, and the items of the first SEEDS."""
+    entries, seeds, filled = np.empty(min(len(history), REMEMBERED), history.dtype), np.empty(SEEDS, np.int32), 0
+    for at in range(len(history) - 1, -1, -1):
+        if filled == REMEMBERED:
+            break
+        if history[at]["liked"] >= 0:
+            entries[filled] = history[at]
+            if filled < SEEDS:
+                seeds[filled] = history[at]["id"]
+            filled += 1
+    return entries[:filled], seeds[: min(filled, SEEDS)]
+
+
+@kernel
+def _gather(
+    entries: Array, rows: Rows, matches: Ids, cosines: Array, allowed: Array, leaders: Ids, count: int
+) -> tuple[Ids, Array, float]:
+    """The allowed candidates, their evidence as shares of the greatest, and the greatest sum of SOON."""
+    count, seeds = min(count, len(allowed)), min(len(entries), SEEDS)
+    room = len(matches) + len(entries) + SHORTLIST + 1
+    for age in range(seeds):
+        room += rows.stop[entries[age]["id"]] - rows.start[entries[age]["id"]]
+    # Row 0 takes whatever is not allowed, and items[0] is the number of rows in use.
+    slots, items, evidence = np.zeros(count, np.int32), np.ones(room, np.int32), np.zeros((room, EVIDENCE), np.float32)
+    for age in range(seeds):
+        seed = entries[age]["id"]
+        fast, middling, slow = SEQUENCE_DECAYS[0] ** age, SEQUENCE_DECAYS[1] ** age, SEQUENCE_DECAYS[2] ** age
+        for at in range(rows.start[seed], rows.stop[seed]):
+            row, link = _slot(rows.data[at]["id"], allowed, slots, items), rows.data[at]["score"]
+            evidence[row, NEXT] += fast * link
+            evidence[row, SOON] += middling * link
+            evidence[row, LATER] += slow * link
+            evidence[row, LINKS] += slow
+    for at in range(len(matches)):
+        evidence[_slot(matches[at], allowed, slots, items), CONTENT] = max(cosines[at], 0)
+    weight = 1.0
+    for entry in entries:
+        evidence[_slot(entry["id"], allowed, slots, items), OWN] = weight * max(entry["actions"], 1)
+        weight *= TASTE_DECAYS[1]
+    if items[0] == 1 and evidence[0, LINKS] == 0:
+        return items[:0], evidence[:0], 0.0
+    offered = 0
+    for item in leaders:
+        if offered == (TRENDING if seeds else 0):
+            break
+        offered += _slot(item, allowed, slots, items) > 0
+    greatest = np.full(EVIDENCE, 1e-9, np.float32)
+    for row in range(1, items[0]):
+        for kind in range(EVIDENCE):
+            greatest[kind] = max(greatest[kind], evidence[row, kind])
+    for row in range(1, items[0]):
+        for kind in range(EVIDENCE):
+            evidence[row, kind] /= greatest[kind]
+    return items[1 : items[0]], evidence[1 : items[0]], float(greatest[SOON])
+
+
+@kernel
+def _slot(item: int, allowed: Array, slots: Ids, items: Ids) -> int:
+    if item >= len(slots) or not allowed[item]:
+        return 0
+    if slots[item] == 0:
+        slots[item], items[items[0]] = items[0], item
+        items[0] += 1
+    return slots[item]
+
+
+@kernel
+def _shortlist(items: Ids, evidence: Array, lift: Array) -> tuple[Ids, Array, Array]:
+    """Counting the guesses by grade finds the best without sorting. The last grade goes by the order of proposal."""
+    guesses, top = np.empty(len(items), np.float32), 0.0
+    for row in range(len(items)):
+        guess = 1e-6 + FIRST_GUESS_TREND * lift[items[row]]
+        for kind in range(EVIDENCE):
+            guess += FIRST_GUESS[kind] * evidence[row, kind]
+        guesses[row], top = guess, max(top, guess)
+    grades, tally = np.empty(len(items), np.int32), np.zeros(GRADES + 1, np.int32)
+    for row in range(len(items)):
+        guesses[row] /= top
+        grades[row] = min(int(guesses[row] * GRADES), GRADES)
+        tally[grades[row]] += 1
+    length = min(SHORTLIST, len(items))
+    least, spare = GRADES, length
+    while spare > tally[least]:
+        spare -= tally[least]
+        least -= 1
+    ordered, rough = np.empty(len(items), np.int32), np.empty(len(items), np.float32)
+    signals, listed, rest = np.zeros((SIGNALS, length), np.float32), 0, length
+    for row in range(len(items)):
+        if grades[row] > least or (grades[row] == least and spare > 0):
+            spare -= grades[row] == least
+            ordered[listed], rough[listed] = items[row], guesses[row]
+            for kind in range(EVIDENCE):
+                signals[kind, listed] = np.sqrt(evidence[row, kind])
+            listed += 1
+        else:
+            ordered[rest], rough[rest] = items[row], guesses[row]
+            rest += 1
+    return ordered, rough, signals
+
+
+@kernel
+def _describe(
+    items: Ids, entries: Array, traits: Array, vectors: Array, length: int, idle: float, strength: float, signals: Array
+) -> None:
+    width = vectors.shape[1]
+    recent, lasting, habits = np.zeros(width, np.float32), np.zeros(width, np.float32), np.zeros(TRAITS, np.float32)
+    fast, slow, habit, habit_sum = np.float32(1), np.float32(1), 1.0, 1e-9
+    for age in range(len(entries)):
+        item = entries[age]["id"]
+        if item < len(vectors):
+            for axis in range(width):
+                recent[axis] += fast * vectors[item, axis]
+                lasting[axis] += slow * vectors[item, axis]
+        if age < SEEDS and item < len(traits):
+            for trait in range(TRAITS):
+                habits[trait] += habit * traits[item, trait]
+            habit_sum += habit
+        fast, slow, habit = fast * np.float32(TASTE_DECAYS[0]), slow * np.float32(TASTE_DECAYS[1]), habit * HABIT_DECAY
+    recent_size, lasting_size = 1e-9, 1e-9
+    for axis in range(width):
+        recent_size += recent[axis] ** 2
+        lasting_size += lasting[axis] ** 2
+    circumstances = np.log1p(length), np.log(max(idle, 0) + 10), np.sqrt(strength)
+    for column in range(signals.shape[1]):
+        item = items[column]
+        if item < len(vectors):
+            near, far = np.float32(0), np.float32(0)
+            for axis in range(width):
+                near += recent[axis] * vectors[item, axis]
+                far += lasting[axis] * vectors[item, axis]
+            signals[RECENT_TASTE, column] = near / np.sqrt(recent_size)
+            signals[LASTING_TASTE, column] = far / np.sqrt(lasting_size)
+        for trait in range(TRAITS):
+            signals[FIRST_TRAIT + trait, column] = traits[item, trait]
+        for gap in range(len(COMPARED) if len(entries) else 0):
+            signals[FIRST_GAP + gap, column] = abs(traits[item, COMPARED[gap]] - habits[COMPARED[gap]] / habit_sum)
+        signals[LENGTH, column], signals[IDLE, column], signals[STRENGTH, column] = circumstances
