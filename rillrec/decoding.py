@@ -17,7 +17,7 @@ _LINE = re.compile(rb"\S[^\n]*")
 _ANY_EVENT = msgspec.json.Decoder(Event)
 _EVENTS = msgspec.json.Decoder(list[Event])
 _UNPARSED = msgspec.json.Decoder(list[msgspec.Raw])
-_UNTYPED_AS = {
+_UNTYPED_AS: dict[str, msgspec.json.Decoder[Any]] = {
     "rating": msgspec.json.Decoder(Rating),
     "tag": msgspec.json.Decoder(Tag),
     "item": msgspec.json.Decoder(Item),
@@ -37,7 +37,7 @@ def decode_event(data: bytes, default_type: str | None = None) -> Event:
     try:
         if default_type is not None:
             try:
-                return _UNTYPED_AS[default_type].decode(data)  # type: ignore[return-value]
+                return _UNTYPED_AS[default_type].decode(data)
             except msgspec.ValidationError:
                 if "type" not in msgspec.json.decode(data, type=dict[str, msgspec.Raw]):
                     raise
@@ -61,7 +61,7 @@ def decode_body(body: bytes, rules: Rules, arrival: float) -> tuple[list[Event],
     check = rules.check
     for position, candidate in enumerate(candidates):
         try:
-            event = decode_event(candidate) if type(candidate) is bytes else candidate
+            event: Any = decode_event(candidate) if type(candidate) is bytes else candidate
             # A microsecond apart, so that of two undated events in one body the later one is the newer.
             check(event, arrival + position * 1e-6)
         except ValueError as error:

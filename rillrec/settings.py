@@ -36,7 +36,7 @@ class Caps(Section):
 class Publish(Section):
     """The lists on the recommendations topic."""
 
-    n: int = Field(10, ge=1, le=MAX_LIST_LENGTH)
+    n: int = Field(default=10, ge=1, le=MAX_LIST_LENGTH)
     model: str = "auto"
     genre: list[str] = []
     where: list[str] = []

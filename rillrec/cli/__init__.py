@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -15,15 +16,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would show local variables, secrets among them
 )
-for command in (demo.demo, running.up, running.worker, running.serve):
-    app.command()(command)
-app.command("import")(importing.import_files)
-for command in (
+COMMANDS: list[Callable[..., None]] = [
+    demo.demo, running.up, running.worker, running.serve, importing.import_files,
     asking.recommend, asking.similar, asking.profile,
     training.retrain, training.models, training.rollback, evaluating.evaluate,
-    operating.tail, operating.dead_letters, operating.status, operating.export,
-):  # fmt: skip
-    app.command()(command)
+    operating.tail, operating.dead_letters, operating.status, operating.export, running.prepare,
+]  # fmt: skip
+for command in COMMANDS:
+    app.command("import" if command is importing.import_files else None)(command)
 
 
 def main() -> None:

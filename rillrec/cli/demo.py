@@ -42,9 +42,8 @@ def demo() -> None:
         print(f"{len(films):,} MovieLens ratings of {films.movieId.nunique():,} films, from GroupLens.")
         print_version(version)
         _show_a_newcomer(service)
-    print(
-        f"\nTo try it yourself, run this and open http://127.0.0.1:8740\n  {_program()} up --data-dir {shlex.quote(str(folder))}"
-    )
+    print("\nTo try it yourself in the dashboard, run this and open http://127.0.0.1:8740")
+    print(f"  {_program()} up --data-dir {shlex.quote(str(folder))}")
 
 
 def _program() -> str:

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -43,7 +43,7 @@ def tail(json: Json = False) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), connected() as service:
         for user, value in service.transport.follow():
-            published = {"user": user, "items": None} if value is None else msgspec.json.decode(value)
+            published: Any = {"user": user, "items": None} if value is None else msgspec.json.decode(value)
             if json:
                 print_json(published)
             else:

@@ -31,7 +31,7 @@ def worker(data_dir: DataDir = None) -> None:
     from functools import partial
 
     from rillrec.cli.connect import connected, redis_url
-    from rillrec.models.needs import prepare
+    from rillrec.models import needs
     from rillrec.offline.compiling import compile_once
     from rillrec.settings import load_settings
     from rillrec.streams.app import run_worker
@@ -39,7 +39,17 @@ def worker(data_dir: DataDir = None) -> None:
 
     settings = load_settings(data_dir=data_dir)
     start_logging()
-    prepare([settings.publish.model], settings)
+    needs.prepare([settings.publish.model], settings)
     compile_once()
     with redis_url(settings) as url:
         run_worker(partial(connected, settings, url, helps=False))
+
+
+def prepare() -> None:
+    """Fetch WordNet and compile the numeric code now, not on first use. For building images."""
+    from rillrec.models.wordnet_setup import ensure_wordnet, wordnet_in_background
+    from rillrec.offline.compiling import compile_once
+
+    with wordnet_in_background():
+        compile_once()
+        ensure_wordnet()

@@ -65,7 +65,8 @@ class RowCache:
     def tidy(self) -> int:
         """Gives back the room of dropped rows once they are most of it. Returns the bytes held."""
         if self._used > 2 * int(self.rows.lengths().sum()) + 4096:
-            self.rows = self.rows.take()
+            packed = self.rows.take()
+            self.rows = packed._replace(stop=packed.stop.copy())  # packed rows share one array of bounds
             self._used = len(self.rows.data)
         return self._used * self.rows.data.itemsize
 

@@ -30,7 +30,7 @@ def best(ids: Ids, values: Array, hashes: Array, count: int) -> Array:
 
 
 @kernel
-def _sink(heap: Array, node: int, size: int, ids: Ids, values: Array, hashes: Array) -> None:
+def _sink(heap: Array, node: int | np.int64, size: int, ids: Ids, values: Array, hashes: Array) -> None:
     moving = heap[node]
     while 2 * node + 1 < size:
         child = 2 * node + 1

@@ -65,9 +65,3 @@ def _answer(trained: bool) -> None:
         with suppress(RillrecError):  # not trained, not a predictor, or without WordNet
             answer(source, request)
     rehearse_views(_defaults())
-
-
-if __name__ == "__main__":
-    from rillrec.offline import compiling  # by its own name, under which a child process can find `_train`
-
-    compiling.compile_once()

@@ -12,7 +12,7 @@ from rillrec.models.interests import interest_clusters
 from rillrec.models.keywords import user_keywords
 from rillrec.models.source import Source
 from rillrec.models.tables import HISTORY, PEOPLE, USER_TAGS
-from rillrec.models.temporal import time_clusters
+from rillrec.models.temporal import TimeCluster, time_clusters
 from rillrec.recommend.lists import Titled, require_user, titled
 from rillrec.recommend.requests import ProfileRequest
 
@@ -52,7 +52,7 @@ class Profile(Struct):
     degree: int
     centrality: float
     gray_sheep: bool
-    time_clusters: list[dict[str, Any]]
+    time_clusters: list[TimeCluster]
 
 
 def profile(source: Source, request: ProfileRequest) -> Profile:

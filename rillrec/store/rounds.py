@@ -127,11 +127,11 @@ def await_queued(store: Store, seconds: float) -> bool:
     return bool(seconds and store.redis.xread({store.keys.outbox: "0-0"}, count=1, block=int(seconds * 1000)))
 
 
-def queued_messages(store: Store) -> tuple[list[Message], int]:
+def queued_messages(store: Store, entries: int | None = 8) -> tuple[list[Message], int]:
     """The oldest unpublished lists, each user's newest alone, and the number to pass to `mark_published`."""
-    entries = store.redis.xrange(store.keys.outbox, count=8)
-    newest = dict(pair for _, fields in entries for pair in msgspec.msgpack.decode(fields[b"messages"]))
-    return list(newest.items()), entry_number(entries[-1][0]) if entries else 0
+    found = store.redis.xrange(store.keys.outbox, count=entries)
+    newest = dict(pair for _, fields in found for pair in msgspec.msgpack.decode(fields[b"messages"]))
+    return list(newest.items()), entry_number(found[-1][0]) if found else 0
 
 
 def mark_published(store: Store, world: bytes, number: int) -> None:

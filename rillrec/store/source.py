@@ -32,6 +32,8 @@ class _LongLog(NamedTuple):
 class RedisSource(Source):
     """For one thread. Between two syncs, the number of users and items and the live model stay fixed."""
 
+    _long: dict[tuple[Key, int], _LongLog]
+
     def __init__(self, store: Store) -> None:
         super().__init__(store.settings, Scale())
         self.store = store
@@ -51,7 +53,8 @@ class RedisSource(Source):
         lagging, world, revision, version, scale, changes, users, items, item_names, links = reply
         if not world:
             self.store.open()
-            return self.sync()
+            self.sync()
+            return
         # Whatever can fail comes first, so that a failure leaves this source as it was.
         renewed = world != self.world
         learned = load_arrays(self.store, version) if renewed or version != self.model_version else None
@@ -71,7 +74,6 @@ class RedisSource(Source):
         if revision >= self._tidy_at:
             self._tidy_at = revision + TIDY_EVERY
             self.tidy()
-        return None
 
     def tidy(self) -> None:
         """Keeps the cache within its setting."""
@@ -90,7 +92,7 @@ class RedisSource(Source):
     def records(self, key: Key, ids: Ids) -> Rows:
         logs = Rows.of_bytes(self.logs(self.store.keys.records(key), ids), RECORD)
         if len(logs.data) > LONG_LOG:
-            for at in np.flatnonzero(logs.lengths() > LONG_LOG):
+            for at in np.flatnonzero(logs.lengths() > LONG_LOG).tolist():
                 log = logs.row(at)
                 if log["id"].max() < self.count(OTHER[key]):
                     self._just_read[key, int(ids[at])] = len(log), int(log["time"].max())
@@ -102,8 +104,9 @@ class RedisSource(Source):
     def user_number(self, name: str) -> int | None:
         if (number := self._user_numbers.get(name)) is None:
             found = self.store.redis.hget(self.store.keys.user_numbers, digest(name))
-            if found is None or (number := int(found)) >= self.count("user"):
+            if found is None or int(found) >= self.count("user"):
                 return None
+            number = int(found)
             if len(self._user_numbers) > MOST_CACHED_USERS:
                 self._user_numbers.clear()
             self._user_numbers[name] = number
@@ -195,5 +198,5 @@ class RedisSource(Source):
 
     def _reset(self, scale: Scale) -> None:
         super()._reset(scale)
-        self._long: dict[tuple[Key, int], _LongLog] = {}
+        self._long = {}
         self._just_read: dict[tuple[Key, int], tuple[int, int]] = {}

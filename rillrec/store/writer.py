@@ -28,6 +28,7 @@ class FactWriter:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._world = b""
         self._forget_numbers()
 
     def commit(

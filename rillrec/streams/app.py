@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import faust
+from faust.app.base import BootStrategy
 
 from rillrec.errors import RillrecError
 from rillrec.store.connection import outages_explained
@@ -35,7 +36,7 @@ RETRY_SECONDS = 0.25
 class _ChannelsOnly(faust.App):
     logger = logging.getLogger("faust")
 
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(BootStrategy):
         enable_kafka = False
         enable_web = False
 

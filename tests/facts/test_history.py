@@ -9,6 +9,7 @@ from rillrec.facts.rows import Rows
 from rillrec.settings import ACTIONS
 
 HASHES = np.array([5, 3, 9, 1], np.uint64)
+STARS = Scale(1, 5)
 
 
 def record(time, item, kind, value=0, label=0):
@@ -31,7 +32,7 @@ logs = st.lists(
 )
 
 
-def entries(records, before=None, scale=Scale(1, 5)):
+def entries(records, before=None, scale=STARS):
     log = Rows.of_lengths([len(records)], np.array(records, RECORD))
     return resolve(log, np.array([7], np.uint64), HASHES, Meaning.of(scale, ACTIONS), before).data
 
