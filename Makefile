@@ -7,7 +7,7 @@ demo: .venv/with-demo
 	@$(BIN)/rillrec demo
 
 test: .venv/with-test
-	$(BIN)/python -m rillrec.offline.compiling
+	$(BIN)/rillrec prepare
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/with-test
