@@ -39,6 +39,9 @@ class Applier:
             self._transport.rewind()
         return self._transport.receive(seconds)
 
+    def rewind(self) -> None:
+        self._transport.rewind()
+
     def apply(self, delivery: Delivery) -> None:
         try:
             self._apply(delivery)
@@ -70,7 +73,9 @@ class Applier:
 
         # 4. Facts, marks and offsets, in one script.
         waited = max(0.0, time.time() - arrivals[0]) if arrivals else 0.0
-        self._writer.commit(events, np.array(arrivals), delivery.moves, rules.scale, len(letters), waited, delivery.more)
+        self._writer.commit(
+            events, np.array(arrivals), delivery.moves, rules.scale, len(letters), waited, delivery.more
+        )
 
     def _read_records(
         self, parcel: Parcel, rules: Rules, events: list[Event], arrivals: list[float], letters: list[DeadLetter]

@@ -28,8 +28,8 @@ class Helper:
             return scrub(self._store)
         if not self._is_alone():
             return False
-        if what == "lists":
-            return self._publisher.step()
+        if what == "lists" and (self._publisher.step() or self._refresher.step()):
+            return True  # else the publisher may be waiting for forgets
         if delivery := self._applier.receive(0.05):
             delivery.more = False  # nothing else is waiting for the processor
             self._applier.apply(delivery)

@@ -2,9 +2,11 @@
 
 from rillrec.store.connection import Store
 from rillrec.store.leases import Hold, Lease, renewing
-from rillrec.store.messages import Marks
 from rillrec.store.rounds import await_queued, mark_published, queued_messages
-from rillrec.transport.base import Transport
+from rillrec.streams.recovering import Recovery
+from rillrec.transport.base import KeepsLists, Transport
+
+LISTS_AT_ONCE = 20_000
 
 
 class Publisher:
@@ -14,35 +16,51 @@ class Publisher:
         self._store, self._transport, self._lease = store, transport, Lease(store, "publish")
         self._fenced = False
         self._world = b""
+        self._topic = transport if isinstance(transport, KeepsLists) else None
+        self._recovery: Recovery | None = None
 
     def step(self, seconds: float = 0) -> bool:
         """Publishes what is waiting or comes within this time. False if there was nothing, or it is another's turn."""
         if (world := self._store.world()) != self._world:
             self._fenced = False
             self._world = world = self._store.open()
-            if self._store.settings.kafka:
-                # Redis may have lost lists that the topic has, so what it stores is no longer what was published.
-                self._store.mark(Marks(everything=True, republish=True), "published_from", world)
+        recovery = self._unfinished_recovery()
+        if not (recovery.is_queued() if recovery else await_queued(self._store, seconds)):
+            return False
 
         # 1. Take the lease, and fence whoever had it.
-        if not await_queued(self._store, seconds) or (hold := self._lease.hold()) == Hold.BUSY:
+        if (hold := self._lease.hold()) == Hold.BUSY:
             return False
         fenced, self._fenced = self._fenced and hold == Hold.KEPT, False
         with renewing(self._lease.hold):
             if not fenced:
                 self._transport.fence()
-            # 2. Read only now: what was read before the fence may since have been overtaken.
-            messages, number = queued_messages(self._store)
+            # 2. Read only now: what was read before the fence may since have been overtaken. A restored queue can hold
+            #    lists that are older than the topic's, so of all of it only each user's newest goes out.
+            messages, number = queued_messages(self._store, None) if recovery else queued_messages(self._store)
+            if self._store.world() != world:
+                return False
             # 3. Publish, and only then take them off the queue.
+            for first in range(0, len(messages), LISTS_AT_ONCE):
+                self._transport.publish(messages[first : first + LISTS_AT_ONCE])
             if messages:
-                self._transport.publish(messages)
                 mark_published(self._store, world, number)
+            if recovery:
+                recovery.finish()
         self._fenced = True
         return True
 
     def close(self) -> None:
         if self._fenced:
             self._lease.release()
+
+    def _unfinished_recovery(self) -> Recovery | None:
+        if self._topic is None:
+            return None
+        origin = f"{self._world.decode()} {self._topic.lists_id()}"
+        if self._recovery is None or self._recovery.origin != origin:
+            self._recovery = Recovery(self._store, self._topic, origin)
+        return None if self._recovery.is_over() else self._recovery
 
 
 def scrub(store: Store) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from rillrec.events import Event
 from rillrec.store.rounds import Message
@@ -74,6 +74,17 @@ class Transport(Protocol):
         """The last few published lists, then each new one."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class KeepsLists(Transport, Protocol):
+    """A transport whose published lists outlive Redis."""
+
+    def lists_id(self) -> str:
+        """Changes when the topic is recreated, and so has lost every list."""
+
+    def erasure_ends(self) -> Positions:
+        """Where the partitions that carry forgets end now."""
 
 
 def input_topics(namespace: str) -> dict[str, str]:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import takewhile
 
 import msgspec
@@ -96,8 +95,10 @@ class KafkaTransport:
         self._call(self._lists.publish, messages)
 
     def lists_id(self) -> str:
-        """Changes when the recommendations topic is recreated, and so has lost every list."""
         return (self._cluster.topics.get(self._names.lists) or self._topic(self._names.lists)).id
+
+    def erasure_ends(self) -> Positions:
+        return self._call(self._cluster.ends, self._names.erasing, True)
 
     def follow(self) -> Iterator[Message]:
         for record in self._scan(self._topic(self._names.lists), lambda end: end - RECENT_OFFSETS, follow=True):
@@ -119,9 +120,5 @@ class KafkaTransport:
 
     def _scan(self, topic: Topic, start: Callable[[int], int], follow: bool = False) -> Iterator[ConsumerRecord]:
         batches = scan(self._cluster, topic, start, follow)
-        try:
-            while (batch := self._call(anext, batches, None)) is not None:
-                yield from batch
-        finally:
-            with suppress(Unavailable):
-                self._call(batches.aclose)
+        while (batch := self._call(anext, batches, None)) is not None:
+            yield from batch

@@ -16,7 +16,7 @@ def bootstrap_hosts(settings: Settings) -> list[tuple[str, int]]:
         hosts = [(host, port) for host, port, _ in collect_hosts(settings.kafka)]
     except ValueError:
         hosts = []
-    if not hosts or not all(host and 0 < port < 65536 for host, port in hosts):
+    if not hosts or not all(host and "/" not in host and 0 < port < 65536 for host, port in hosts):
         raise RillrecError("RILLREC_KAFKA should be host:port, or several with commas between")
     return hosts
 

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaClient, TopicPartition
@@ -26,6 +26,7 @@ WATCH_SECONDS = 0.5
 SILENCE_SECONDS = 5  # a broker that says nothing for this long is away
 CALL_SECONDS = 20  # long enough for a partition to get a new leader
 EARLIEST, LATEST = -2, -1
+STOPPING = "rillrec is stopping"
 FAILURES = (KafkaError, OSError, NotImplementedError)
 
 
@@ -47,24 +48,28 @@ class Cluster:
         self._retiring: set[asyncio.Task[None]] = set()
         self._looking, self._connecting, self._looked = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._starting = threading.Lock()
+        self._starting, self._closed = threading.Lock(), False
 
     def call(self, work: Callable[..., Awaitable[T]], *arguments: Any, seconds: float = CALL_SECONDS) -> T:
         """Fails at once during an outage, and as soon as one begins: aiokafka itself would retry for ever."""
         with self._starting:
+            if self._closed:
+                raise Unavailable(STOPPING)
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
                 self._loop.set_exception_handler(lambda _, context: log.debug("%s", context["message"]))
-                threading.Thread(target=self._loop.run_forever, name="kafka", daemon=True).start()
+                threading.Thread(target=_run_until_stopped, args=[self._loop], name="kafka", daemon=True).start()
                 self._watching = asyncio.run_coroutine_threadsafe(self._watch(), self._loop)
             outcome = asyncio.run_coroutine_threadsafe(self._guarded(work, arguments, seconds), self._loop)
         return outcome.result()
 
     def close(self, *farewells: Callable[[], None]) -> None:
         with self._starting:
-            if self._loop is not None and not self._watching.cancelled():
-                self._watching.cancel()
-                asyncio.run_coroutine_threadsafe(self._shut_down(farewells), self._loop).result()
+            loop, self._loop, self._closed = self._loop, None, True
+        if loop is not None:
+            self._watching.cancel()
+            asyncio.run_coroutine_threadsafe(self._shut_down(farewells), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
 
     def retire(self, stopping: Coroutine[Any, Any, None]) -> None:
         """Stops a client in the background, since that takes until the broker is back."""
@@ -179,7 +184,8 @@ class Cluster:
 
     async def _shut_down(self, farewells: Iterable[Callable[[], None]]) -> None:
         patience = 0.1 if self.outage else 2
-        self.outage = "rillrec is stopping"
+        self.outage = STOPPING
+        self._looked.set()
         self._interrupt_calls()
         for farewell in farewells:
             farewell()
@@ -187,7 +193,14 @@ class Cluster:
             self.retire(self._client.close())
         if self._probe is not None:
             self._probe.close()
-        if self._retiring:
-            await asyncio.wait(self._retiring, timeout=patience)
-        for task in asyncio.all_tasks() - {asyncio.current_task()}:
-            task.cancel()
+        self.retire(asyncio.sleep(0.005))  # for interrupted calls to answer
+        await asyncio.wait(self._retiring, timeout=patience)
+        if unfinished := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in unfinished:
+                task.cancel()
+            await asyncio.wait(unfinished, timeout=0.1)
+
+
+def _run_until_stopped(loop: asyncio.AbstractEventLoop) -> None:
+    with closing(loop):
+        loop.run_forever()
