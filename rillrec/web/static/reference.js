@@ -28,6 +28,8 @@ const COLUMNS = {
 function operation([path, method, { summary, parameters, requestBody, responses }]) {
   const schemaOf = (part) => part?.content?.["application/json"].schema;
   const shape = (label, schema) => schema && h("p", h("span.quiet", `${label} `), h("span.type", typeOf(schema)));
+  const lateness = ({ required, schema }) => (required ? 0 : schema.type === "array" ? 2 : 1);
+  parameters.sort((a, b) => lateness(a) - lateness(b));
   const inputs = new Map(parameters.map((parameter) => [parameter.name, input(parameter)]));
   const body = requestBody && h("textarea", { rows: 3, "aria-label": "Body", spellcheck: "false" }, EXAMPLE_BODY);
   const answer = h("div.stack.tight", { role: "status" });

@@ -4,13 +4,13 @@ import { openDialog } from "../shared/dialog.js";
 import { every, h } from "../shared/dom.js";
 import * as format from "../shared/format.js";
 import { isEmpty, status } from "../shared/status.js";
-import { attempt, badge, card, heading, message, note, panel, table, time } from "../shared/widgets.js";
+import { advice, attempt, badge, card, heading, message, note, panel, table, time } from "../shared/widgets.js";
 
 export function modelsPage(query, signal) {
   const load = async () => ({
     ...(await get("models")),
     empty: isEmpty(),
-    failures: status.advice.filter((advice) => advice.includes("retrain failed")),
+    failures: status.advice.filter((text) => text.includes("retrain failed")),
   });
   const retrain = attempt(async () => {
     await post("retrain");
@@ -40,7 +40,7 @@ export function modelsPage(query, signal) {
         action("button", "Roll back", Boolean(current), () => rollBack(current)),
         action("button.primary", retraining ? "Retraining…" : "Retrain", !retraining && !empty, retrain),
       ),
-      failures.map((failure) => h("p.advice", failure)),
+      failures.map(advice),
       h(
         "div.stack",
         current ? liveCards(current) : card(null, note(untrained(empty))),
@@ -60,7 +60,7 @@ const untrained = (empty) =>
     : "No retrain is live, so lists come from the default blend. A retrain fits it to your data and trains the factor models.";
 
 function liveCards({ version, report: { hit_rate: rates, queries, weights, notes } }) {
-  const contenders = [[`Version ${version}`, rates.candidate], ["The one before", rates.live, "gray"], ["popular", rates.popular, "gray"]];
+  const contenders = [[`Version ${version}`, rates.candidate], ["Live then", rates.live, "gray"], ["popular", rates.popular, "gray"]];
   const shares = Object.entries(weights).sort(([, a], [, b]) => b - a);
   return h(
     "div.pairs",

@@ -2,13 +2,13 @@ import { get } from "../shared/api.js";
 import { line } from "../shared/charts.js";
 import { every, fill, h } from "../shared/dom.js";
 import * as format from "../shared/format.js";
-import { KEPT_SECONDS, onStatus, outage, samples, status } from "../shared/status.js";
-import { card, heading, message, note, panel, table, time } from "../shared/widgets.js";
+import { onStatus, outage, samples, status } from "../shared/status.js";
+import { advice, card, heading, message, note, panel, table, time } from "../shared/widgets.js";
 
 const GAUGES = [
   ["Events a second", "Applied by all workers.", (sample) => sample.rate, format.number],
   ["Lag", "Events accepted and not yet applied.", (sample) => sample.lag, format.number],
-  ["Freshness", "From arrival to commit, in the last batch.", (sample) => 1000 * sample.freshness_seconds, format.duration],
+  ["Freshness", "Arrival to commit, in the last batch.", (sample) => 1000 * sample.freshness_seconds, format.duration],
   ["View backlog", "Users and items whose views are out of date.", (sample) => sample.dirty, format.number],
 ];
 const LETTERS = {
@@ -18,13 +18,13 @@ const LETTERS = {
 };
 
 export function streamPage(query, signal) {
-  const [summary, advice, gauges] = [h("span"), h("div"), h("div.pairs")];
+  const [summary, hints, gauges] = [h("span"), h("div"), h("div.pairs")];
 
   function draw() {
     const workers = `${format.counted(status.workers, "worker")} running`;
     fill(summary, outage ? "As of the last answer." : `${workers}, and ${format.counted(status.applied, "event")} applied so far.`);
-    if (advice.textContent !== status.advice.join("").replaceAll("`", "")) {
-      fill(advice, status.advice.map((each) => h("p.advice", message(each))));
+    if (hints.textContent !== status.advice.join("").replaceAll("`", "")) {
+      fill(hints, status.advice.map(advice));
     }
     fill(gauges, GAUGES.map(gauge));
   }
@@ -38,12 +38,13 @@ export function streamPage(query, signal) {
   onStatus(draw, signal);
   draw();
   const about = h("p.quiet", message("The newest events that a worker rejected. `rillrec dead-letters --replay` sends them again."));
-  return [heading("Stream", summary), advice, h("div.stack.stream", gauges, card(["Dead letters", about], letters))];
+  return [heading("Stream", summary), hints, h("div.stack.stream", gauges, card(["Dead letters", about], letters))];
 }
 
 function gauge([title, meaning, read, write]) {
   const now = samples.at(-1);
-  const points = samples.map((sample) => [1 - (now.at - sample.at) / KEPT_SECONDS, read(sample)]);
-  const chart = line(`${title} over ${KEPT_SECONDS} seconds`, points, [`${KEPT_SECONDS / 60} min ago`, "now"]);
+  const seconds = 10 * Math.max(Math.ceil((now.at - samples[0].at) / 10), 1);
+  const points = samples.map((sample) => [1 - (now.at - sample.at) / seconds, read(sample)]);
+  const chart = line(`${title} over ${seconds} seconds`, points, [`${seconds} s ago`, "now"]);
   return card([h("div", h("h2", title), h("p.quiet", meaning)), h("strong.figure", write(read(now)))], chart);
 }

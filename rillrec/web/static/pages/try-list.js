@@ -39,8 +39,9 @@ function row(entry, place, earlier, act) {
   return h(
     "li",
     h("span.place", place + 1),
-    h("div.grow", h("div.named", itemLink(entry), earlier && movement(earlier.get(entry.item), place)), reason(entry)),
+    h("div.named", itemLink(entry), earlier && movement(earlier.get(entry.item), place)),
     ratingControl(entry.title || entry.item, place, null, (event) => act(entry.item, event)),
+    reason(entry),
   );
 }
 
@@ -50,13 +51,14 @@ function movement(was, place) {
 }
 
 function reason({ because: { items, keywords }, source }) {
-  const parts = [
-    items.length > 0 && ["Because of ", joined(items.slice(0, 2).map(itemLink), " and ")],
-    keywords.length > 0 && [items.length ? "" : "Matches ", h("em", keywords.slice(0, 3).join(", "))],
-  ].filter(Boolean);
-  const text = h("small.reason", parts.length ? joined(parts, " · ") : (IMPERSONAL[source] ?? `Chosen by ${source}`));
-  text.title = text.textContent;
-  return text;
+  if (!items.length && !keywords.length) return h("small.reason", IMPERSONAL[source] ?? `Chosen by ${source}`);
+  const whole = [...items.map(({ item, title }) => title || item), ...keywords].join("\n");
+  return h(
+    "small.reason",
+    { title: whole },
+    items.length > 0 && h("span", "Because of ", joined(items.slice(0, 2).map(itemLink), " and ")),
+    keywords.length > 0 && h("span.words", !items.length && "Matches ", keywords.slice(0, 3).join(", ")),
+  );
 }
 
 function slide(rows, earlier) {

@@ -22,14 +22,15 @@ export async function tryPage(query, signal) {
   const profile = linkButton("Profile", address("users", { id: user }));
   let lists = [];
   let at;
+  let acting = 0; // a refresh meanwhile would take the change that the event makes for its own
 
   async function act(item, event) {
     const began = performance.now();
-    await send({ ...event, user, item });
-    const applied = performance.now();
+    acting++;
+    await send({ ...event, user, item }).finally(() => acting--);
     await Promise.all(lists.map((list) => list.reload()));
-    const [whole, part] = [performance.now() - began, applied - began].map(format.duration);
-    fill(timing, h("strong", `Updated in ${whole}`), ` · ${lists[0].arrivals()} new · the event took ${part}`);
+    const took = format.duration(performance.now() - began);
+    fill(timing, h("strong", `Updated in ${took}`), ` · ${lists[0].arrivals()} new in the list`);
     profile.hidden = false;
     await items.reload();
   }
@@ -38,15 +39,16 @@ export async function tryPage(query, signal) {
     Object.assign(state, choices);
     if (!signal.aborted) history.replaceState(null, "", address("try", { ...state, hour: state.day && state.hour }));
     hour.disabled = !state.day;
+    fill(timing);
     const known = await knownAs(user);
     profile.hidden = !known;
     const zone = known && state.day ? (await get("profile", { user, n: 1 })).timezone : "UTC";
     at = nextTime(state.day, Number(state.hour), zone);
     hour.title = state.day && `In the time zone ${zone}`;
     const names = [state.model, state.versus].filter(Boolean);
-    lists = names.map((model, place) =>
-      lists[place]?.model === model ? (lists[place].reload(), lists[place]) : liveList(model, () => ({ user, at }), attempt(act)),
-    );
+    const kept = names.map((model, place) => lists[place]?.model === model && lists[place]);
+    for (const list of kept.filter(Boolean)) list.reload();
+    lists = names.map((model, place) => kept[place] || liveList(model, () => ({ user, at }), attempt(act)));
     fill(board, lists);
   }
 
@@ -62,11 +64,11 @@ export async function tryPage(query, signal) {
   );
   const items = catalogue({
     query: { user, n: 10 },
-    scope: { name: "seen", label: "History", options: [["true", "All items"], ["only", "In history"], ["false", "Not in history"]] },
+    scope: { name: "seen", label: "History", options: [["true", "All items"], ["only", "In history"], ["false", "Unseen"]] },
     draw: (found) => h("ul.rows", { "aria-label": "Catalogue" }, found.map((item) => catalogueRow(item, act))),
   });
   await choose({});
-  every(2000, () => Promise.all(lists.map((list) => list.reload({ quietly: true }))), signal);
+  every(2000, () => acting || Promise.all(lists.map((list) => list.reload({ quietly: true }))), signal);
   return [
     heading(
       "Try it",

@@ -18,8 +18,6 @@ export async function userPage({ id }) {
     return [heading(id, null, start), card(null, note("Nothing is known of this user."))];
   }
   const [profile, { user_measures: measures }] = await Promise.all([get("profile", { user, n: SHOWN }), get("models")]);
-  const { degree, centrality } = profile;
-  const standing = `Shares an item with ${format.counted(degree, "other user")}: ${format.percent(centrality)} of them.`;
   return [
     heading(
       ["User ", user, profile.gray_sheep && badge("gray sheep")],
@@ -34,8 +32,7 @@ export async function userPage({ id }) {
         "div.stack",
         historyCard(profile, SHOWN),
         card(["Interest clusters", "Liked items, grouped by their words."], clusters(profile.interest_clusters)),
-        profile.tags.length > 0 && card("Newest tags", tags(profile.tags)),
-        card(["Degree", standing], panel(() => get("degrees"), (all) => (all.users ? degreeChart(all, degree) : note("No user has an item yet.")))),
+        profile.tags.length > 0 && card("Newest tags", tags(profile.tags.slice(0, 5))),
       ),
       h(
         "div.stack",
@@ -43,6 +40,7 @@ export async function userPage({ id }) {
         card("Keywords", profile.keywords.length ? chips(profile.keywords) : note("None yet: they come from the titles, genres and tags of liked items.")),
         card(["Time slots", "Liked items by the day and hour."], slotGrid(profile.time_clusters)),
         similarUsers(user, measures),
+        standing(profile),
       ),
     ),
   ];
@@ -55,8 +53,9 @@ function about({ attributes, interests }) {
 }
 
 function clusters(all) {
-  const cluster = ({ keywords, items }) =>
-    h("li", h("div.grow", chips(keywords), h("p", joined(items.slice(0, 5).map(itemLink), " · "), items.length > 5 && h("span.quiet", ` and ${items.length - 5} more`))));
+  const links = (items) => h("p", joined(items.map(itemLink), " · "));
+  const more = (items) => items.length > 0 && h("details", h("summary", `${items.length} more`), links(items));
+  const cluster = ({ keywords, items }) => h("li", h("div.grow", chips(keywords), links(items.slice(0, 4)), more(items.slice(4))));
   return all.length ? h("ul.rows.clusters", all.map(cluster)) : note("None yet: they need liked items that have text.");
 }
 
@@ -70,6 +69,11 @@ function similarUsers(user, measures) {
     ({ users }) => (users.length ? meters(users.map(row)) : note("Nobody is like this user yet.")),
   );
   return card(["Similar users", measure], results);
+}
+
+function standing({ degree, centrality }) {
+  const summary = `Shares an item with ${format.counted(degree, "other user")}: ${format.percent(centrality)} of them.`;
+  return card(["Degree", summary], panel(() => get("degrees"), (all) => degreeChart(all, degree)));
 }
 
 function edit({ user, attributes, interests, timezone }) {

@@ -4,7 +4,7 @@ import * as format from "./format.js";
 import { dotted, note, pager, panel, select } from "./widgets.js";
 
 const FARTHEST_OFFSET = 10_000;
-const ORDERS = [["popular", "Most popular"], ["rating", "Best rated"], ["recent", "Recently active"], ["title", "A to Z"]];
+const ORDERS = [["popular", "Popular"], ["rating", "Best rated"], ["recent", "Recent"], ["title", "A to Z"]];
 
 /** Search, filters and paging around `draw(items)`. `scope` is one more filter: its name, label and options. */
 export function catalogue({ query: fixed, scope, draw }) {
@@ -31,7 +31,7 @@ export function catalogue({ query: fixed, scope, draw }) {
   const words = h("input", {
     type: "search",
     maxlength: 256,
-    placeholder: "Search titles and ids",
+    placeholder: "Title or id",
     "aria-label": "Search the catalogue",
     oninput: debounced(() => change({ q: words.value.trim() })),
   });

@@ -2,11 +2,12 @@
 
 import { h, svg } from "./dom.js";
 import * as format from "./format.js";
+import { note } from "./widgets.js";
 
 /** The least round number, whose half is round too, at or over the value. */
 function ceiling(value) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return unit * [1, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= value && (step * unit) % 2 === 0);
+  return unit * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= value && (step * unit) % 2 === 0);
 }
 
 function frame(description, top, plot, labels) {
@@ -57,7 +58,8 @@ export function ratingColumns(ratings) {
 export const span = ({ low, high }) => [...new Set([low, high])].map((end) => format.number(end)).join(" to ");
 
 /** The users' degrees with the gray sheep set apart, and the place of one user's if it is given. */
-export function degreeChart({ bins, gray_sheep: sheep, threshold }, degree) {
+export function degreeChart({ bins, gray_sheep: sheep, threshold, users }, degree) {
+  if (!users) return note("No user has an item yet.");
   const own = degree == null ? null : (bins.find((bin) => degree <= bin.high) ?? bins.at(-1));
   let left = sheep;
   const bars = bins.map((bin) => {

@@ -1,4 +1,4 @@
-import { fill, h } from "./dom.js";
+import { fill, h, refocus } from "./dom.js";
 
 /** A modal form. It stays open, with the reason, while `submit` fails. */
 export function openDialog({ title, body, confirm, submit, danger = false, cancellable = true }) {
@@ -7,6 +7,7 @@ export function openDialog({ title, body, confirm, submit, danger = false, cance
   const cancel = cancellable && h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const form = h("form.stack", { onsubmit }, h("h2", title), body, failure, h("div.actions", cancel, accept));
   const dialog = h("dialog", { "aria-label": title, onclose }, form);
+  const opener = document.activeElement.dataset.focus; // it may be redrawn meanwhile
   let submitted = false;
 
   async function onsubmit(event) {
@@ -23,8 +24,9 @@ export function openDialog({ title, body, confirm, submit, danger = false, cance
   }
 
   function onclose() {
-    if (cancellable || submitted) dialog.remove();
-    else dialog.showModal();
+    if (!cancellable && !submitted) return dialog.showModal();
+    dialog.remove();
+    refocus(document, opener);
   }
 
   document.body.append(dialog);

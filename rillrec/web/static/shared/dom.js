@@ -28,8 +28,12 @@ export function svg(tag, properties, ...children) {
 export function fill(element, ...children) {
   const focused = element.contains(document.activeElement) && document.activeElement.dataset.focus;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
-  if (focused) element.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  refocus(element, focused);
   return element;
+}
+
+export function refocus(within, name) {
+  if (name) within.querySelector(`[data-focus="${CSS.escape(name)}"]`)?.focus({ preventScroll: true });
 }
 
 export const joined = (nodes, separator) => nodes.flatMap((node, at) => (at ? [separator, node] : [node]));

@@ -2,7 +2,7 @@ export const DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Sa
 export const NONE = "–";
 
 export const number = (value, digits = 0) => value.toLocaleString("en", { maximumFractionDigits: digits });
-export const compact = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+export const compact = (value) => value.toLocaleString("en", { notation: "compact" });
 export const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const rating = (value) => (value == null ? NONE : number(value, 2));

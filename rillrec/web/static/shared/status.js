@@ -2,7 +2,8 @@
 
 import { get } from "./api.js";
 
-export const KEPT_SECONDS = 120;
+const KEPT_SECONDS = 120;
+
 export const samples = [];
 export let status = null;
 export let outage = null;

@@ -18,6 +18,8 @@ export const dotted = (...parts) => joined(parts.filter(Boolean), " · ");
 /** What stands between backticks in one of the server's messages is a command. */
 export const message = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
+export const advice = (text) => h("p.advice", message(text));
+
 export const tile = (label, value, detail) => h("div.tile", h("dt", label), h("dd", value), h("dd.quiet", detail));
 export const tiles = (...all) => h("dl.tiles", all);
 export const facts = (pairs) => h("dl.facts", pairs.map(([name, value]) => [h("dt", name), h("dd", value)]));
