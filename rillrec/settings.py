@@ -90,7 +90,7 @@ class Settings(BaseSettings):
     seen: Seen = "false"
     retrain_every: float = Field(3600, ge=0)
     max_backlog: PositiveInt = 5_000_000  # events accepted and not yet applied
-    cache_megabytes: PositiveInt = 1024  # rows that one process keeps in memory
+    cache_megabytes: PositiveInt = 2048  # rows that one process keeps in memory
 
     caps: Caps = Caps()
     publish: Publish = Publish()

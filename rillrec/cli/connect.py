@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from rillrec.errors import RillrecError
 from rillrec.models.registry import get_model
+from rillrec.models.text import check_language
 from rillrec.recommend.filters import parse_cap, parse_clause
 from rillrec.settings import Settings, load_settings
 from rillrec.store.connection import Store, outages_explained
@@ -45,6 +46,7 @@ def _transport(store: Store) -> Transport:
 
 def _check(settings: Settings) -> None:
     """A mistake in the settings stops a command at its start, not a worker hours later."""
+    check_language(settings.language)
     for name in (*settings.models, settings.publish.model):
         get_model(name, settings)
     for clause in settings.publish.where:

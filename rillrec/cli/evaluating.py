@@ -53,12 +53,14 @@ def evaluate(
     options: "ImportOptions",
 ) -> None:
     """Score models on held-out events, beside `popular`."""
+    from rillrec.models.needs import prepare
     from rillrec.offline import evaluate as evaluating
     from rillrec.offline.protocols import Plan
     from rillrec.settings import load_settings
 
     settings = load_settings(seen=seen)
     paths, models = _paths_and_models(paths or [], model or [], settings)
+    prepare(models, settings)
     plan = Plan(
         protocol=protocol or ("holdout" if test else "replay"),
         at=_lengths(at),

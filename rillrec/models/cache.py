@@ -17,7 +17,7 @@ class RowCache:
         self._dtype = dtype
         self._loaded = np.zeros(0, np.bool_)
         self._complete = True
-        self._used = 0
+        self._used = self._used_when_tidied = 0
 
     def resize(self, count: int) -> None:
         if (more := count - len(self._loaded)) > 0:
@@ -63,11 +63,13 @@ class RowCache:
         self.revision += 1
 
     def tidy(self) -> int:
-        """Gives back the room of dropped rows once they are most of it. Returns the bytes held."""
-        if self._used > 2 * int(self.rows.lengths().sum()) + 4096:
-            packed = self.rows.take()
-            self.rows = packed._replace(stop=packed.stop.copy())  # packed rows share one array of bounds
-            self._used = len(self.rows.data)
+        """Gives back the room of dropped rows each time that the cache has doubled. Returns the bytes held."""
+        if self._used > 2 * self._used_when_tidied + 4096:
+            if self.rows.lengths().sum() < 0.75 * self._used:
+                packed = self.rows.take()
+                self.rows = packed._replace(stop=packed.stop.copy())  # packed rows share one array of bounds
+                self._used = len(self.rows.data)
+            self._used_when_tidied = self._used
         return self._used * self.rows.data.itemsize
 
 

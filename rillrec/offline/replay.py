@@ -80,9 +80,6 @@ class Replay:
     def advance(self, before: int) -> None:
         if due := int(np.searchsorted(self._times, before)):
             self.source.show(self._hidden[:due])
-            for cache in self.source._caches.values():  # `tidy` leaves `start` and `stop` as views of one array
-                if cache.rows.stop.base is not None:
-                    cache.rows = cache.rows._replace(stop=cache.rows.stop.copy())
             self._hidden, self._times = self._hidden[due:], self._times[due:]
 
     def query(self, user: int, time: int) -> Query:

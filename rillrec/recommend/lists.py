@@ -104,7 +104,7 @@ def page_of(source: Source, ranked: Ranked, offset: int) -> list[Listed]:
 
 def shown_scores(scores: Array | list[float]) -> list[float]:
     """Without the digits that float32 does not have."""
-    return np.asarray(scores, np.float64).round(6).tolist()
+    return [float(f"{score:.6g}") for score in (scores if isinstance(scores, list) else scores.tolist())]
 
 
 def titled(source: Source, items: list[int]) -> list[Titled]:

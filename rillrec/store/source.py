@@ -18,7 +18,6 @@ from rillrec.store.versions import load_arrays
 
 LONG_LOG = 20_000  # records; past this, only what was appended is read again
 MOST_CACHED_USERS = 500_000
-TIDY_EVERY = 256  # changes
 
 _CHANGES = msgspec.msgpack.Decoder(list[Change])
 
@@ -40,7 +39,6 @@ class RedisSource(Source):
         self.world = b"unknown"
         self.links = b""
         self._revision = 0
-        self._tidy_at = 0
         self._user_numbers: dict[str, int] = {}
 
     def sync(self) -> None:
@@ -71,12 +69,6 @@ class RedisSource(Source):
             self._relink(self.links + links)
         for change in (change for entry in changes or () for change in _CHANGES.decode(entry)):
             self._drop(change)
-        if revision >= self._tidy_at:
-            self._tidy_at = revision + TIDY_EVERY
-            self.tidy()
-
-    def tidy(self) -> None:
-        """Keeps the cache within its setting."""
         if sum(cache.tidy() for cache in self._caches.values()) > self.settings.cache_megabytes << 20:
             self._reset(self.scale)
 
@@ -194,7 +186,7 @@ class RedisSource(Source):
     def _start_afresh(self) -> None:
         self.hashes = {key: hashes[:0] for key, hashes in self.hashes.items()}
         self.item_names, self.item_numbers, self._user_numbers = [], {}, {}
-        self.links, self.identities, self._tidy_at = b"", Identities(), 0
+        self.links, self.identities = b"", Identities()
 
     def _reset(self, scale: Scale) -> None:
         super()._reset(scale)
