@@ -56,10 +56,8 @@ def decode_record(data: str | bytes) -> Record:
         value = msgspec.json.decode(data)
         if isinstance(value, dict):
             return flattened(value)
-    except UnicodeDecodeError:
-        raise ValueError("not UTF-8") from None
-    except (msgspec.DecodeError, RecursionError):
-        raise ValueError("not valid JSON") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise ValueError("not valid JSON in UTF-8") from None
     raise ValueError("not a JSON object")
 
 

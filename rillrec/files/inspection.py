@@ -126,7 +126,7 @@ def _open_table(source: Input, options: ImportOptions) -> Table:
         start = text.read(4096).lstrip()
     if not start:
         raise Unrecognised("is empty")
-    if "\0" in start:
+    if start.count("\0") > len(start) / 10:
         raise RillrecError(f"is not {options.encoding} text; name its encoding, such as --encoding utf-16-le")
     if re.match(r'\{\s*["}]|\[\s*[{\]]', start) or re.search(r"\.(nd)?jsonl?(\.\w+)?$", source.name.lower()):
         return JsonFile(source, options.encoding, start)

@@ -57,7 +57,8 @@ def choose_layout(columns: Sequence[str], options: ImportOptions, hint: str | No
     if kind is None:
         user, item = column_of("user"), column_of("item")
         if user and item:
-            if column_of("tag") and not column_of("rating") and (hint == "tag" or not column_of("action")):
+            acts = hint != "tag" and (options.action or column_of("action"))
+            if not acts and column_of("tag") and not column_of("rating"):
                 kind = "tag"
             elif options.action and options.unrated is None and "rating" not in options.map:
                 kind = "action"

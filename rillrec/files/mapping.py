@@ -1,5 +1,6 @@
 """From rows to events: the one mapping behind `import` and `[[source]]` topics."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -22,6 +23,7 @@ from rillrec.settings import Settings
 IDS = ("user", "item", "into")
 UNRATED_ACTION = "view"
 _MAX_COUNT = 1e12
+_TOTALS = re.compile("(Grand |Sub)?Totals?:?|TOTAL")
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,8 @@ class Mapper:
         for name in FIELDS[kind][0]:
             if name not in fields:
                 raise ValueError(f"no {name}")
+        if kind in ("item", "user") and "title" not in fields and _TOTALS.fullmatch(fields[kind]):
+            raise ValueError("a row of totals")
         if kind in ("rating", "action"):
             rating = fields["rating"] if kind == "rating" else None
             rest: list[Any] = [fields.get(name) for name in ("action", "count", "time")]

@@ -126,6 +126,8 @@ def plan_import(
     if not files:
         reasons = [f"{name}: {why}" for name, why in skipped.items()]
         raise RillrecError(f"found no file to import{f' ({reasons[-1]})' if reasons else ''}")
+    if options.action and not options.type and {file.reading.type for file in files} <= {"item", "user"}:
+        raise RillrecError("--action needs rows with a user and an item; use --map user=COLUMN,item=COLUMN")
     for name in wanted:
         if not any(name in file.used for file in files):
             raise RillrecError(f"no file has a column {name!r}")

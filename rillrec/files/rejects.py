@@ -13,7 +13,7 @@ from rillrec.files.chunks import Reject
 from rillrec.files.inspection import Reading
 
 _MAX_REASONS = 30
-_VALUE_AFTER_FIELD = re.compile(r"""^(\w+) ('.*'|".*"|\[.*|\S+) (?=is |was |has |spans )""", re.DOTALL)
+_VALUE_AFTER_FIELD = re.compile(r"""^(\w+) ('.*'|".*"|\[.*|\S+) (?=is |was |spans )""", re.DOTALL)
 _FIELDS = ("file", "line", "reason", "row")
 
 

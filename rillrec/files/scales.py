@@ -7,6 +7,7 @@ from rillrec.events import USUAL_SCALES, Scale
 from rillrec.settings import Settings
 
 _STRAY_SHARE = 0.01  # of ratings that may lie above a scale, as typing errors, without widening it
+_PERCENT_SHARE = 0.34  # of ratings above 10, up to which they are typing errors and not percentages
 _FOREIGN_SHARE = 0.1  # of ratings off the scale, above which the file is taken to be on another
 
 
@@ -14,10 +15,13 @@ def usual_scale(ratings: Counter[float]) -> Scale:
     """The narrowest that fits."""
     widest = USUAL_SCALES[-1]
     usual = Counter({rating: count for rating, count in ratings.items() if widest.low <= rating <= widest.high})
+    if _off(usual, Scale(0, 10)) > _PERCENT_SHARE * usual.total():
+        return widest
+    usual = Counter({rating: count for rating, count in usual.items() if rating <= 10})
     for scale in USUAL_SCALES:
         # Likes with a few stars among them, or stars with a few zeros, are no typing errors.
         strays = _STRAY_SHARE * usual.total() if scale.high > 1 else 0
-        if min(usual, default=0) >= scale.low and _off(usual, scale) <= strays:
+        if min(usual, default=scale.low) >= scale.low and _off(usual, scale) <= strays:
             return scale
     return widest
 

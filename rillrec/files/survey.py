@@ -41,6 +41,11 @@ class Survey:
         fields = self._layout.fields
         if "rating" in fields:
             cells, known = chunk.column(fields["rating"]), len(self._ratings)
+            ids = [chunk.column(fields[name]) for name in ("user", "item") if name in fields]
+            if not all(map(all, ids)):  # a row of totals must not widen the scale
+                cells = [
+                    cell for cell, *names in zip(cells, *ids, strict=True) if None not in names and "" not in names
+                ]
             if not self._table.written:
                 cells = [cell for cell in cells if type(cell) in (str, int, float)]
             if len(self._ratings) > _MAX_DISTINCT_RATINGS:  # continuous ratings: a sample shows their scale

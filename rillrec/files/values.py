@@ -15,7 +15,7 @@ _WRITTEN_WITH = {
     ".": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?"),
     ",": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][+-]?\d+)?"),
 }
-_CODE = re.compile(r"0\d|\+|\d{16}|.*\d[eE]")  # postcodes, phone and part numbers only look like numbers
+_CODE = re.compile(r"0\d|\+|\d{16}|.*\d[eE]\d")  # postcodes, phone and part numbers only look like numbers
 _NO_WORDS = MISSING | {"(no genres listed)"}
 _TRUE = {"true", "t", "yes", "y", "1", "in stock", "in_stock", "instock", "available"}
 _FALSE = {"false", "f", "no", "n", "0", "out of stock", "out_of_stock", "outofstock", "unavailable", "sold out"}

@@ -1,0 +1,129 @@
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from rillrec.client import Client, ClientError, Rejected
+from rillrec.events import Action, Item, Rating
+from tests.support.product import Product, free_port
+
+KEY = "a-key-for-these-tests"
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    with Product(tmp_path_factory.mktemp("client"), api_key=KEY) as product:
+        product.up()
+        with Client(product.url, KEY) as client:
+            items = [
+                Item(f"i{n}", title=f"Item {n}", genres=["even", "odd"][n % 2 :][:1], attributes={"price": n})
+                for n in range(12)
+            ]
+            ratings = [Rating(f"u{user}", f"i{(user + n) % 12}", 5 - n % 2) for user in range(12) for n in range(4)]
+            assert client.send([*items, *ratings]).accepted == 60
+            client.settle()
+        yield product
+
+
+@pytest.fixture
+def client(shop):
+    with Client(shop.url, KEY) as client:
+        yield client
+
+
+@contextmanager
+def unreliable(shop, faults):
+    """A proxy that passes each batch on, then loses the answer or gives a status from `faults` in its place."""
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            answer = shop.http.post(self.path, content=self.rfile.read(int(self.headers["Content-Length"])))
+            if status := faults.pop(0) if faults else answer.status_code:
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(answer.content if status == answer.status_code else b'{"detail": "busy"}')
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def names(items):
+    return [entry.item for entry in items]
+
+
+def test_importing_it_loads_no_heavy_library():
+    code = "import sys, rillrec.client; print({'numpy', 'pandas', 'numba', 'pydantic', 'redis'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_lists_take_every_option(client, shop):
+    assert names(client.recommendations("u0", n=5).items) == shop.recommend("u0", n=5)
+    assert names(client.recommendations("u0", n=2, offset=3).items) == shop.recommend("u0", n=5)[3:]
+    assert set(names(client.recommendations("u0", seen="only").items)) == {"i0", "i1", "i2", "i3"}
+    narrow = client.recommendations("u0", genre="odd", where=["price>2", "price<10"], exclude="i5", seen=True)
+    assert set(names(narrow.items)) == {"i3", "i7", "i9"}
+    assert len(client.recommendations("u0", cap="genre:1", at=datetime.now(UTC), model="popular").items) == 2
+    visitor = client.recommendations(recent=["i0", "i1"], among=["i1", "i2"], explain=True)
+    assert [(entry.item, entry.title) for entry in visitor.items] == [("i2", "Item 2")]
+    assert set(names(visitor.items[0].because.items)) <= {"i0", "i1"}
+
+
+def test_the_other_reads(client, shop):
+    assert names(client.similar_items("i0", "i1", n=3)) == [
+        e["item"] for e in shop.get("similar-items", item=["i0", "i1"], n=3)["items"]
+    ]
+    assert [each.user for each in client.similar_users("u5", 2)] == [
+        e["user"] for e in shop.get("similar-users", user="u5", n=2)["users"]
+    ]
+    assert client.prediction("u0", "i4") == shop.get("prediction", user="u0", item="i4")["rating"]
+    assert [(past.item, past.rating) for past in client.profile("u0", n=2).history] == [("i3", 4), ("i2", 5)]
+    assert client.status().items == 12
+
+
+def test_rejections_are_numbered_across_batches(client):
+    events = [{"type": "rating", "user": "r/é", "item": "i0", "rating": rating} for rating in (3, 4, 9, 9, 2)]
+    receipt = client.send(iter(events), wait=True, batch_size=2)
+    assert receipt.accepted == 3
+    assert receipt.rejected == [Rejected(index, "rating 9 is off the scale 0 to 5") for index in (2, 3)]
+    assert client.profile("r/é").history[0].rating == 2
+    assert "time" not in events[0]
+
+
+def test_retries_count_once(client, shop):
+    faults = [None, 429, 503]
+    with unreliable(shop, faults) as url, Client(url) as retrying:
+        assert retrying.send([Action("retried", "i0", "view")] * 2, wait=True).accepted == 2
+    assert (faults, client.profile("retried").history[0].actions) == ([], 2)
+
+
+def test_what_was_left_unsent_is_safe_to_send_again(client, shop):
+    with (
+        unreliable(shop, [200, 503, 503]) as url,
+        Client(url, patience=0) as hasty,
+        pytest.raises(ClientError) as caught,
+    ):
+        hasty.send([Action("resent", "i0", "view")] * 3, batch_size=1)
+    assert (caught.value.status, caught.value.detail) == (503, "busy")
+    assert client.send(caught.value.unsent, wait=True).accepted == 2
+    assert client.profile("resent").history[0].actions == 3
+
+
+def test_errors_name_their_cause(client, shop):
+    for call, status in [
+        (lambda: client.profile("nobody"), 404),
+        (lambda: client.recommendations("u0", n=0), 422),
+        (Client(shop.url, "wrong").status, 401),
+        (Client(f"http://127.0.0.1:{free_port()}", patience=0.1).status, None),
+    ]:
+        with pytest.raises(ClientError) as caught:
+            call()
+        assert caught.value.status == status and caught.value.detail
