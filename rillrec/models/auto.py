@@ -10,15 +10,16 @@ from rillrec.models.base import NO_SCORES, Because, Model, Query, Scores
 from rillrec.models.blend import DEFAULT, DEFAULTS, Blend, Example, fit_blend
 from rillrec.models.memory import Facts
 from rillrec.models.rehearsal import Rehearsal, newest_from
-from rillrec.models.sequence import Sequence, links, strongest
-from rillrec.models.signals import SEQUENCE_DECAYS, TASTE_DECAYS, candidates, remembered
+from rillrec.models.sequence import Sequence, links
+from rillrec.models.signals import SEQUENCE_DECAYS, TASTE_DECAYS, candidates, load_seeds, remembered
 from rillrec.models.source import Arrays, Source, Table
 from rillrec.models.tables import HISTORY
 from rillrec.models.taste import NO_VECTORS, taste_vectors
 from rillrec.models.tfidf import Tfidf, content_reasons
+from rillrec.models.votes import reasons
 
 TUNING_SHARE, TUNING_WINDOW = 0.25, 100_000  # the newest events, from which examples are drawn
-TUNING_EVENTS, TUNING_STEPS = 8000, 30
+TUNING_EVENTS, TUNING_STEPS = 8000, 20
 FEWEST_EXAMPLES = 100
 SHARE_EXAMPLES = 100
 LEAST_LOG_ODDS = -50.0  # keeps every score a positive float32
@@ -41,12 +42,12 @@ class Auto(Model, frozen=True):
         if (found := candidates(query, source, vectors)) is None:
             return super().explain(query, source, items)
         entries, seeds = remembered(query.history)
-        own, reasons = as_ids(entries["id"]), content_reasons(source, query.history, query.person.interests, items)
+        own, by_content = as_ids(entries["id"]), content_reasons(source, query.history, query.person.interests, items)
         causes = {name: np.zeros((len(items), len(own))) for name in ("sequence", "taste", "content", "repeats")}
         causes["sequence"][:, : len(seeds)] = links(source, seeds, items) * _fading(SEQUENCE_DECAYS, len(seeds))
         causes["taste"] += _rows_of(vectors, items) @ _rows_of(vectors, own).T * _fading(TASTE_DECAYS, len(own))
         causes["repeats"] += items[:, None] == own
-        for row, reason in zip(causes["content"], reasons, strict=True):
+        for row, reason in zip(causes["content"], by_content, strict=True):
             for place, item in enumerate(reason.items, 1):
                 row[own == item] = 1 / place
         columns = {item: column for column, item in enumerate(found.items[: found.signals.shape[1]].tolist())}
@@ -58,8 +59,8 @@ class Auto(Model, frozen=True):
             cause = np.maximum(cause, 0)
             shares += np.maximum(effects[name], 0)[:, None] * cause / (cause.sum(1, keepdims=True) + 1e-12)
         return [
-            Because(strongest(own, share), reason.keywords if effect > 0 else [])
-            for share, reason, effect in zip(shares, reasons, effects["content"], strict=True)
+            Because(reasons(source, own, share).items, reason.keywords if effect > 0 else [])
+            for share, reason, effect in zip(shares, by_content, effects["content"], strict=True)
         ]
 
     def fit(self, source: Source) -> Arrays:
@@ -105,6 +106,7 @@ def _examples(source: Source) -> list[Example]:
     rehearsal = Rehearsal(facts, source.settings, newest_from(facts, TUNING_SHARE, TUNING_WINDOW))
     vectors, examples = taste_vectors(rehearsal.source), []
     for moments in rehearsal.steps(TUNING_EVENTS, TUNING_STEPS):
+        load_seeds(rehearsal.source, (moment.query for moment in moments))
         for query, chosen in moments:
             found = candidates(query, rehearsal.source, vectors) if len(query.history) else None
             if found is not None and (length := found.signals.shape[1]) > 1:

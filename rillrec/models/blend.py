@@ -28,8 +28,8 @@ DEFAULTS = {
 }
 
 HIDDEN = 16
-EPOCHS, BATCH, RIVALS = 8, 64, 24
-RATE = 0.01
+EPOCHS, BATCH, RIVALS = 10, 64, 32
+RATE = 0.015
 PRIOR = 5.0  # pulls towards the defaults: it decides with few examples, and fades with many
 MOMENTUM, MEMORY = 0.9, 0.99  # Adam (Kingma and Ba, 2015)
 
@@ -92,7 +92,7 @@ DEFAULT = _default()
 
 def fit_blend(examples: Sequence[Example]) -> Blend:
     """Softmax loss of each chosen item against a sample of the others on its shortlist."""
-    table = np.concatenate([example.signals.T for example in examples])
+    table = np.concatenate([example.signals.T.copy() for example in examples])
     low, high, sample = table.min(0), table.max(0), table[:: 1 + len(table) // 20_000]
     mean, spread = sample.mean(0, np.float64).astype(np.float32), sample.std(0) + np.float32(0.05)
     starting = table @ DEFAULT.weights

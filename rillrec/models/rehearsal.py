@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rillrec.facts.notes import Person
 from rillrec.facts.records import ACTION
 from rillrec.facts.rows import Array, Ids, Rows, as_ids
 from rillrec.models.base import Query
@@ -62,12 +63,14 @@ class Rehearsal:
         for step in np.array_split(np.arange(len(users)), min(steps, len(users))):
             due = int(np.searchsorted(hidden_times, times[step[0]]))
             self.source.show(hidden[shown:due])
-            for cache in self.source._caches.values():  # `tidy` leaves `start` and `stop` as views of one array
-                cache.rows = cache.rows._replace(stop=cache.rows.stop.copy())
             shown = due
             for batch in np.array_split(step, 1 + len(step) // BATCH):
                 histories = self._histories(logs, users[batch], times[batch])
-                moments = [self._moment(int(users[at]), histories.row(row), chosen[at]) for row, at in enumerate(batch)]
+                people = self.source.objects(PEOPLE, users[batch])
+                moments = [
+                    self._moment(int(users[at]), people[row], histories.row(row), chosen[at])
+                    for row, at in enumerate(batch)
+                ]
                 yield [moment for moment in moments if len(moment.chosen)]
 
     def _sample(self, count: int) -> Array:
@@ -97,9 +100,9 @@ class Rehearsal:
         earlier = Rows(start, stop, logs.data).take(newest=HISTORY_CAPS * self.source.caps.history)
         return resolved(self.source, "user", users, earlier)
 
-    def _moment(self, user: int, history: Array, chosen: Ids) -> Moment:
+    def _moment(self, user: int, person: Person, history: Array, chosen: Ids) -> Moment:
         source = self.source
         allowed = np.full(source.count("item"), source.settings.seen != "only")
         allowed[history["id"]] = source.settings.seen != "false"
-        query = Query(history[-source.caps.history :], allowed, user, source.objects(PEOPLE, [user])[0])
+        query = Query(history[-source.caps.history :], allowed, user, person)
         return Moment(query, chosen[allowed[chosen]])

@@ -6,18 +6,25 @@ import numpy as np
 from msgspec import Meta
 
 from rillrec.facts.history import pair_hash
+from rillrec.facts.records import MICROS
 from rillrec.facts.rows import Array, Ids, Rows, as_ids, kernel
 from rillrec.models.base import SCORED, Because, Model, Query, Scores
+from rillrec.models.overlap import _shortlist as shortlist
 from rillrec.models.popularity import ACTIVITY
 from rillrec.models.source import Source, Table
 from rillrec.models.tables import HISTORY, RATERS
 from rillrec.models.top import best
+from rillrec.models.votes import reasons
 
 WINDOW = 20  # steps either side of an item in a history
 STEP_DECAY = 0.85
 BACKWARD = 0.7  # what an item before counts for, beside one after
 SHRINK = 10.0  # added to both items' counts, so that one coincidence is not a strong link
-REASONS = 3
+VISIT, OTHER_VISIT = 3600 * MICROS, 1.0  # items further apart than one visit count for less
+HALF_LIFE, LEAST_SAY = 2 * 365 * 86_400 * MICROS, 0.05  # so do people who came years before an item's newest rater
+
+_STEPS = np.arange(-WINDOW, WINDOW + 1)
+STEP_WEIGHTS = STEP_DECAY ** (np.abs(_STEPS) - 1.0) * np.where(_STEPS < 0, BACKWARD, 1)
 
 
 def _followers(source: Source, items: Ids) -> Rows:
@@ -45,7 +52,7 @@ class Sequence(Model, frozen=True):
 
     def explain(self, query: Query, source: Source, items: Ids) -> list[Because]:
         own, weights = self._latest(query)
-        return [Because(strongest(own, shares), []) for shares in links(source, own, items) * weights]
+        return [reasons(source, own, shares) for shares in links(source, own, items) * weights]
 
     def _latest(self, query: Query) -> tuple[Ids, Array]:
         entries = query.history[query.history["liked"] >= 0][: -self.recent - 1 : -1]
@@ -64,11 +71,6 @@ def links(source: Source, own: Ids, items: Ids) -> Array:
     found = np.zeros((len(distinct), len(own)), np.float32)
     found[np.searchsorted(distinct, rows.data["id"][wanted]), rows.owners()[wanted]] = rows.data["score"][wanted]
     return found[places]
-
-
-def strongest(own: Ids, shares: Array) -> list[int]:
-    order = np.argsort(-shares, kind="stable")[:REASONS]
-    return own[order[shares[order] > 0]].tolist()
 
 
 def _summed(source: Source, items: Ids, weights: Array) -> Scores:
@@ -97,59 +99,47 @@ def _sum_rows(rows: Rows, items: Ids, weights: Array, count: int) -> tuple[Ids, 
 
 
 @kernel
-def _place(histories: Rows, user: int, time: int, order: np.uint64, user_hash: np.uint64, item_hashes: Array) -> int:
-    """Where the entry with this time and this rank among equal times stands, or would stand, in a history."""
-    low, high = histories.start[user], histories.stop[user]
-    while low < high:
-        middle = (low + high) // 2
-        entry = histories.data[middle]
-        if entry["time"] < time or (entry["time"] == time and pair_hash(user_hash, item_hashes[entry["id"]]) < order):
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@kernel
 def _link(
     items: Ids, raters: Rows, histories: Rows, counts: Rows, user_hashes: Array, item_hashes: Array, keep: int,
     found: Array,
 ) -> Array:  # fmt: skip
-    lengths = np.zeros(len(items), np.int64)
+    lengths, entries = np.zeros(len(items), np.int64), histories.data
     sums = np.zeros(len(item_hashes), np.float32)
-    touched, scores = np.empty(len(item_hashes), np.int32), np.empty(len(item_hashes), np.float32)
+    touched, scores = np.empty(len(item_hashes) + 1, np.int32), np.empty(len(item_hashes), np.float32)
     filled = 0
     for row in range(len(items)):
-        item, support, met = items[row], 0, 0
+        item, support, met = items[row], 0.0, 0
         for at in range(raters.start[row], raters.stop[row]):
-            rater = raters.data[at]
-            if rater["time"] == 0 or rater["liked"] < 0:
+            user, time = raters.data[at]["id"], raters.data[at]["time"]
+            if time == 0 or raters.data[at]["liked"] < 0:
                 continue
-            user = rater["id"]
-            order = pair_hash(user_hashes[user], item_hashes[item])
-            place = _place(histories, user, rater["time"], order, user_hashes[user], item_hashes)
-            if place == histories.stop[user] or histories.data[place]["id"] != item:
+            first, end, own = histories.start[user], histories.stop[user], user_hashes[user]
+            place, beyond, order = first, end, pair_hash(own, item_hashes[item])
+            while place < beyond:
+                middle = (place + beyond) // 2
+                entry = entries[middle]
+                if entry["time"] < time or (entry["time"] == time and pair_hash(own, item_hashes[entry["id"]]) < order):
+                    place = middle + 1
+                else:
+                    beyond = middle
+            if place == end or entries[place]["id"] != item:
                 continue  # the two logs were read either side of a newer event
-            support += 1
-            for direction in (1, -1):
-                weight = 1.0 if direction == 1 else BACKWARD
-                for gap in range(1, WINDOW + 1):
-                    near = place + direction * gap
-                    if not histories.start[user] <= near < histories.stop[user] or histories.data[near]["time"] == 0:
-                        break
-                    other = histories.data[near]["id"]
-                    if histories.data[near]["liked"] >= 0:
-                        if sums[other] == 0:
-                            touched[met] = other
-                            met += 1
-                        sums[other] += weight
-                    weight *= STEP_DECAY
+            say = max(np.exp2((time - raters.data[raters.stop[row] - 1]["time"]) / HALF_LIFE), LEAST_SAY)
+            support += say
+            for near in range(max(place - WINDOW, first), min(place + WINDOW + 1, end)):
+                entry = entries[near]
+                if near != place and entry["time"] != 0 and entry["liked"] >= 0:
+                    touched[met] = entry["id"]
+                    met += sums[entry["id"]] == 0
+                    visit = 1.0 if abs(entry["time"] - time) <= VISIT else OTHER_VISIT
+                    sums[entry["id"]] += say * visit * STEP_WEIGHTS[near - place + WINDOW]
         for position in range(met):
             other, users = touched[position], 0
             if other < len(counts.start) and counts.stop[other] > counts.start[other]:
                 users = counts.data[counts.start[other]]["users"]
             scores[position] = sums[other] / np.sqrt((support + SHRINK) * (users + SHRINK))
             sums[other] = 0
+        met = shortlist(touched[:met], scores[:met], keep)
         for position in best(touched[:met], scores[:met], item_hashes, keep):
             found[filled]["id"], found[filled]["score"] = touched[position], scores[position]
             filled += 1

@@ -1,11 +1,12 @@
 """The candidates for one request to `auto`, and what is known of each. The work does not grow with the catalogue."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from rillrec.facts.records import MICROS
-from rillrec.facts.rows import Array, Ids, Rows, kernel
+from rillrec.facts.rows import NO_IDS, Array, Ids, Rows, kernel
 from rillrec.models.base import Query
 from rillrec.models.sequence import SEQUENCE
 from rillrec.models.source import Source
@@ -54,6 +55,11 @@ def candidates(query: Query, source: Source, vectors: Array) -> Candidates | Non
     return Candidates(items, guesses, signals)
 
 
+def load_seeds(source: Source, queries: Iterable[Query]) -> None:
+    """Reads at once the rows that these requests will need, which is much cheaper than one at a time."""
+    source.rows(SEQUENCE, np.concatenate([NO_IDS, *(remembered(query.history)[1] for query in queries)]))
+
+
 @kernel
 def remembered(history: Array) -> tuple[Array, Ids]:
     """The latest entries that are not dislikes, newest first, and the items of the first SEEDS."""
@@ -75,51 +81,49 @@ def _gather(
 ) -> tuple[Ids, Array, float]:
     """The allowed candidates, their evidence as shares of the greatest, and the greatest sum of SOON."""
     count, seeds = min(count, len(allowed)), min(len(entries), SEEDS)
-    room = len(matches) + len(entries) + SHORTLIST + 1
+    room = len(matches) + len(entries) + TRENDING
     for age in range(seeds):
         room += rows.stop[entries[age]["id"]] - rows.start[entries[age]["id"]]
-    # Row 0 takes whatever is not allowed, and items[0] is the number of rows in use.
-    slots, items, evidence = np.zeros(count, np.int32), np.ones(room, np.int32), np.zeros((room, EVIDENCE), np.float32)
+    places, items = np.zeros(count, np.int32), np.empty(room + 1, np.int32)  # place 0 takes what is not allowed
+    evidence, filled = np.zeros((room + 1, EVIDENCE), np.float32), np.ones(1, np.int32)
+
+    def place_of(item: int) -> int:
+        if item >= count or not allowed[item]:
+            return 0
+        if places[item] == 0:
+            places[item], items[filled[0]] = filled[0], item
+            filled[0] += 1
+        return places[item]
+
     for age in range(seeds):
         seed = entries[age]["id"]
         fast, middling, slow = SEQUENCE_DECAYS[0] ** age, SEQUENCE_DECAYS[1] ** age, SEQUENCE_DECAYS[2] ** age
-        for at in range(rows.start[seed], rows.stop[seed]):
-            row, link = _slot(rows.data[at]["id"], allowed, slots, items), rows.data[at]["score"]
-            evidence[row, NEXT] += fast * link
-            evidence[row, SOON] += middling * link
-            evidence[row, LATER] += slow * link
+        for link in rows.data[rows.start[seed] : rows.stop[seed]]:
+            row = place_of(link["id"])
+            evidence[row, NEXT] += fast * link["score"]
+            evidence[row, SOON] += middling * link["score"]
+            evidence[row, LATER] += slow * link["score"]
             evidence[row, LINKS] += slow
     for at in range(len(matches)):
-        evidence[_slot(matches[at], allowed, slots, items), CONTENT] = max(cosines[at], 0)
+        evidence[place_of(matches[at]), CONTENT] = max(cosines[at], 0)
     weight = 1.0
     for entry in entries:
-        evidence[_slot(entry["id"], allowed, slots, items), OWN] = weight * max(entry["actions"], 1)
+        evidence[place_of(entry["id"]), OWN] = weight * max(entry["actions"], 1)
         weight *= TASTE_DECAYS[1]
-    if items[0] == 1 and evidence[0, LINKS] == 0:
-        return items[:0], evidence[:0], 0.0
-    offered = 0
+    wanted = TRENDING if seeds and (filled[0] > 1 or evidence[0, LINKS] > 0) else 0
     for item in leaders:
-        if offered == (TRENDING if seeds else 0):
+        if wanted == 0:
             break
-        offered += _slot(item, allowed, slots, items) > 0
-    greatest = np.full(EVIDENCE, 1e-9, np.float32)
-    for row in range(1, items[0]):
-        for kind in range(EVIDENCE):
-            greatest[kind] = max(greatest[kind], evidence[row, kind])
-    for row in range(1, items[0]):
-        for kind in range(EVIDENCE):
-            evidence[row, kind] /= greatest[kind]
-    return items[1 : items[0]], evidence[1 : items[0]], float(greatest[SOON])
-
-
-@kernel
-def _slot(item: int, allowed: Array, slots: Ids, items: Ids) -> int:
-    if item >= len(slots) or not allowed[item]:
-        return 0
-    if slots[item] == 0:
-        slots[item], items[items[0]] = items[0], item
-        items[0] += 1
-    return slots[item]
+        wanted -= place_of(item) > 0
+    strength, end = 0.0, filled[0]
+    for kind in range(EVIDENCE):
+        greatest = np.float32(1e-9)
+        for row in range(1, end):
+            greatest = max(greatest, evidence[row, kind])
+        for row in range(1, end if greatest > 1e-9 else 0):
+            evidence[row, kind] /= greatest
+        strength = greatest if kind == SOON else strength
+    return items[1:end], evidence[1:end], strength
 
 
 @kernel

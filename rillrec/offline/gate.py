@@ -10,6 +10,7 @@ from rillrec.models.base import Model
 from rillrec.models.memory import Facts
 from rillrec.models.registry import get_model
 from rillrec.models.rehearsal import Moment, Rehearsal
+from rillrec.models.signals import load_seeds
 from rillrec.models.source import Arrays, Source
 from rillrec.offline.metrics import Interval, paired_interval
 from rillrec.recommend.ranking import rank
@@ -44,6 +45,7 @@ def gate(
     source, users = rehearsal.source, []
     places: dict[str, list[float]] = {"candidate": [], "live": [], "popular": []}
     for moments in rehearsal.steps(MOST_QUERIES, STEPS):
+        load_seeds(source, (moment.query for moment in moments))
         users += [moment.query.user for moment in moments for _ in moment.chosen]
         for name, model, learned in (("candidate", auto, candidate), ("live", auto, live), ("popular", popular, {})):
             source.adopt(learned)
