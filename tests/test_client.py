@@ -1,9 +1,11 @@
+import re
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -86,7 +88,7 @@ def test_the_other_reads(client, shop):
     ]
     assert client.prediction("u0", "i4") == shop.get("prediction", user="u0", item="i4")["rating"]
     assert [(past.item, past.rating) for past in client.profile("u0", n=2).history] == [("i3", 4), ("i2", 5)]
-    assert client.status().items == 12
+    assert client.status().items == shop.get("status")["items"] >= 12
 
 
 def test_rejections_are_numbered_across_batches(client):
@@ -127,3 +129,10 @@ def test_errors_name_their_cause(client, shop):
         with pytest.raises(ClientError) as caught:
             call()
         assert caught.value.status == status and caught.value.detail
+
+
+def test_the_manuals_example(shop, capsys):
+    page = (Path(__file__).parents[1] / "docs" / "client.md").read_text()
+    code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    exec(code.replace('"http://127.0.0.1:8740", api_key=None', f"{shop.url!r}, {KEY!r}"))
+    assert capsys.readouterr().out.splitlines() == re.findall(r"  # (.*)", code)
