@@ -4,8 +4,11 @@ import asyncio
 import re
 import time
 from collections.abc import Iterable
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
 from rillrec.settings import Settings
 from rillrec.transport.kafka_cluster import Cluster
@@ -13,6 +16,15 @@ from rillrec.transport.kafka_metadata import Topic
 
 FETCH_WAIT_MS = 200  # a partition that is left out of a fetch waits this long at most for the next
 STUCK_SECONDS = 20  # beyond the two sessions that a rebalance may take
+
+
+def _contains_abort_marker(_: PartitionRecords, batch: Any) -> bool:
+    """Compaction can leave a marker's batch empty. Kafka's own client reads on; aiokafka 0.14 fails there for ever."""
+    marker = next(batch, None)
+    return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
+
+
+PartitionRecords._contains_abort_marker = _contains_abort_marker
 
 
 class Member(ConsumerRebalanceListener):
@@ -34,6 +46,7 @@ class Member(ConsumerRebalanceListener):
             heartbeat_interval_ms=int(min(1, self._session / 5) * 1000),
             request_timeout_ms=int((self._session + 5) * 1000),  # a join waits up to a session for the others
             max_poll_interval_ms=2**31 - 1,
+            metadata_max_age_ms=30_000,  # in case it asked a broker that had not yet heard of new partitions
             fetch_max_wait_ms=FETCH_WAIT_MS,
             fetch_max_bytes=8 << 20,
         )

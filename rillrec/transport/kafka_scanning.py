@@ -13,15 +13,17 @@ from rillrec.transport.kafka_metadata import Topic
 async def scan(
     cluster: Cluster, topic: Topic, start: Callable[[int], int] = lambda end: 0, follow: bool = False
 ) -> AsyncGenerator[list[ConsumerRecord], None]:
-    """Yields committed records, and an empty list after each wait. `start` is given each partition's end."""
-    ends, firsts = await cluster.offsets([topic], LATEST, committed=True), await cluster.offsets([topic], EARLIEST)
+    """Yields records, and an empty list after each wait. `start` is given each partition's end.
+
+    An aborted list is yielded too. It was the user's newest when it was written, and is published again.
+    """
+    ends, firsts = await cluster.offsets([topic], LATEST), await cluster.offsets([topic], EARLIEST)
     starts = {partition: min(end, max(firsts[partition], start(end))) for partition, end in ends.items()}
     if starts == ends and not follow:
         return
     consumer = AIOKafkaConsumer(
         **cluster.connection,
         auto_offset_reset="earliest",
-        isolation_level="read_committed",
         fetch_max_wait_ms=FETCH_WAIT_MS,
     )
     try:
