@@ -66,6 +66,7 @@ class Broker:
             "group.min.session.timeout.ms": 1000,
             "broker.heartbeat.interval.ms": 250,
             "log.cleaner.dedupe.buffer.size": 8 << 20,
+            "log.cleaner.backoff.ms": 500,
             "log.index.size.max.bytes": 1 << 20,
         }
         if certificates:

@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.kafka import Broker, missing_tools
+from tests.support.kafka_rig import Deployment
+from tests.support.redis_server import Certificates, RedisServer
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.kafka)
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return Certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="session")
+def broker(request, tmp_path_factory):
+    if missing := missing_tools():
+        required = os.environ.get("CI") or os.environ.get("TEST_KAFKA") == "1"
+        (pytest.fail if required else pytest.skip)(f"Apache Kafka needs {' and '.join(missing)} on PATH")
+    with Broker(tmp_path_factory.mktemp("kafka"), request.getfixturevalue("certificates")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def steady_redis(broker, tmp_path_factory):
+    """No test makes this one fail."""
+    with RedisServer(tmp_path_factory.mktemp("redis")) as running:
+        yield running
+
+
+@pytest.fixture
+def deployment(tmp_path, broker, steady_redis):
+    with Deployment(tmp_path, broker, steady_redis) as idle:
+        yield idle

@@ -1,0 +1,124 @@
+"""Plain aiokafka clients, as a user's own apps would have, behind blocking calls."""
+
+import asyncio
+import json
+import logging
+import time
+from contextlib import asynccontextmanager
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic, RecordsToDelete
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.conn import create_conn
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.record.memory_records import MemoryRecords
+
+logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+
+
+def as_bytes(value):
+    return json.dumps(value).encode() if isinstance(value, dict) else value
+
+
+class Clients:
+    def __init__(self, address):
+        self._options = {"bootstrap_servers": address}
+
+    def produce(self, records, outcome=None, timestamp_ms=None, **options):
+        """Records are (topic, key, value). With an outcome, "commit", "abort" or "fence", they are one transaction."""
+        options |= {"transactional_id": f"app-{time.time_ns()}"} if outcome else {"enable_idempotence": True}
+
+        async def produce():
+            async with AIOKafkaProducer(**self._options, **options, max_batch_size=256 << 10) as producer:
+                if outcome:
+                    await producer.begin_transaction()
+                sent = [await producer.send(topic, as_bytes(v), key, None, timestamp_ms) for topic, key, v in records]
+                await asyncio.gather(*sent)
+                if outcome == "fence":
+                    async with AIOKafkaProducer(**self._options, **options):
+                        pass
+                elif outcome:
+                    await getattr(producer, f"{outcome}_transaction")()
+
+        asyncio.run(produce())
+
+    def read(self, topic):
+        """Every committed record, in order within each partition."""
+
+        async def read():
+            records = []
+            async with self._consumer(topic, isolation_level="read_committed", auto_offset_reset="earliest") as reader:
+                ends = await reader.end_offsets(list(reader.assignment()))
+                while any([await reader.position(partition) < end for partition, end in ends.items()]):
+                    for fetched in (await reader.getmany(timeout_ms=100)).values():
+                        records += fetched
+            return records
+
+        return asyncio.run(read())
+
+    def ends(self, topic):
+        async def ends():
+            async with self._consumer(topic) as reader:
+                found = await reader.end_offsets(list(reader.assignment()))
+            return {partition.partition: end for partition, end in found.items()}
+
+        return asyncio.run(ends())
+
+    def starts_with_an_empty_marker(self, topic):
+        async def fetch():
+            connection = await create_conn(*self._options["bootstrap_servers"].split(":"))
+            try:
+                return await connection.send(FetchRequest(0, 0, 1 << 20, 0, [(topic, [(0, 0, 1 << 20)])]))
+            finally:
+                connection.close()
+
+        [(_, [partition])] = asyncio.run(fetch()).topics
+        batch = MemoryRecords(partition[-1]).next_batch()
+        return batch is not None and batch.is_control_batch and not list(batch)
+
+    def topics(self):
+        return self._administer("list_topics")
+
+    def config(self, topic):
+        [reply] = self._administer("describe_configs", [ConfigResource(ConfigResourceType.TOPIC, topic)])
+        return {name: value for name, value, *_ in reply.resources[0][-1]}
+
+    def members(self, group):
+        """How many share the partitions, or 0 during a rebalance."""
+        [reply] = self._administer("describe_consumer_groups", [group])
+        _, _, state, _, _, members, *_ = reply.groups[0]
+        return len(members) if state == "Stable" else 0
+
+    def create(self, topic, partitions, **config):
+        self._administer("create_topics", [NewTopic(topic, partitions, 1, topic_configs=config)])
+
+    def delete(self, topic):
+        self._administer("delete_topics", [topic])
+
+    def grow(self, topic, partitions):
+        self._administer("create_partitions", {topic: NewPartitions(partitions)})
+
+    def expire(self, topic):
+        """Moves the start of each partition to its end, as retention does."""
+        ends = {TopicPartition(topic, partition): RecordsToDelete(end) for partition, end in self.ends(topic).items()}
+        self._administer("delete_records", ends)
+
+    @asynccontextmanager
+    async def _consumer(self, topic, **options):
+        consumer = AIOKafkaConsumer(topic, **self._options, **options, fetch_max_wait_ms=50)
+        try:
+            await consumer.start()
+            yield consumer
+        finally:
+            await asyncio.wait([asyncio.create_task(consumer.stop())])  # it can raise its own tasks' cancellation
+
+    def _administer(self, method, *arguments):
+        async def administer():
+            admin = AIOKafkaAdminClient(**self._options)
+            try:
+                await admin.start()
+                return await getattr(admin, method)(*arguments)
+            finally:
+                await admin.close()
+
+        return asyncio.run(administer())
