@@ -1,0 +1,16 @@
+FROM python:3.11-slim
+
+COPY pyproject.toml README.md LICENSE /tmp/source/
+COPY rillrec /tmp/source/rillrec
+RUN pip install --no-cache-dir /tmp/source \
+    && rm -rf /tmp/source \
+    && useradd --create-home --uid 10001 rillrec \
+    && install -d -o rillrec -g rillrec /home/rillrec/.cache
+
+# Compiled loops and WordNet go to the cache folder. rillrec.toml is read from the working directory.
+ENV NUMBA_CACHE_DIR=/home/rillrec/.cache/numba PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/rillrec
+EXPOSE 8740
+ENTRYPOINT ["rillrec"]
+CMD ["--help"]
