@@ -8,7 +8,7 @@ from rillrec.events import Event
 from rillrec.store.rounds import Message
 from rillrec.store.writer import Move
 
-BATCH_EVENTS = 20_000  # one commit blocks Redis for some tens of milliseconds at most
+BATCH_EVENTS = 100_000  # under a backlog: the larger a batch, the more events share each append
 
 Positions = Mapping[str, int]  # by partition: the offset after the last event of interest
 
