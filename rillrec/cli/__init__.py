@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 
@@ -29,6 +30,7 @@ for command in COMMANDS:
 def main() -> None:
     # Processes are the unit of parallel work here, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that whatever a command started is stopped
     try:
         app(prog_name="rillrec")
     except RillrecError as error:

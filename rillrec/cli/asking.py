@@ -49,11 +49,13 @@ def recommend(
 
     if everyone == bool(user or recent):
         raise RillrecError("name a USER or --recent items, or else give --all")
+    if everyone and explain:
+        raise RillrecError("--explain is for one user, not --all")
     request = read_request(ListRequest, given)
     with connected() as service:
+        service.finish_leftovers()
         prepare([model], service.settings)
         if everyone:
-            service.catch_up()
             return _write_all(service.source, request, json)
         answer = lists.recommend(service.source, request)
     return print_json(answer) if json else print_items(answer.items, offset)
@@ -79,6 +81,7 @@ def similar(
 
     request = read_request(SimilarItemsRequest, given)
     with connected() as service:
+        service.finish_leftovers()
         answer = similar_items(service.source, request)
     return print_json(answer) if json else print_items(answer.items, offset)
 
@@ -96,6 +99,7 @@ def profile(
 
     request = read_request(ProfileRequest, {"user": user, "n": 20 if n is None and not json else n, "offset": offset})
     with connected() as service:
+        service.finish_leftovers()
         found = profiles.profile(service.source, request)
     if json:
         return print_json(found)

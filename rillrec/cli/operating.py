@@ -34,13 +34,10 @@ def status(
 
 def tail(json: Json = False) -> None:
     """Show the last few published lists, and follow new ones."""
-    import signal
-
     import msgspec
 
     from rillrec.cli.connect import connected
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), connected() as service:
         for user, value in service.transport.follow():
             published: Any = {"user": user, "items": None} if value is None else msgspec.json.decode(value)
@@ -86,6 +83,7 @@ def export(
 
     with connected() as service, progress() as say:
         say("Exporting")
+        service.finish_leftovers()
         service.catch_up()
         if graph:
             import networkx

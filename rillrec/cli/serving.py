@@ -35,7 +35,6 @@ def run_server(settings: Settings, with_worker: bool) -> None:
     if settings.api_key is None and not is_loopback(settings.host):
         raise RillrecError(f"listening on {settings.host} needs a key: set RILLREC_API_KEY")
     start_logging()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that every `with` below unwinds
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         listener = stack.enter_context(_bound(settings))
         stack.enter_context(wordnet_in_background())

@@ -86,8 +86,6 @@ def _rates(version: "Version") -> dict[str, str]:
 
 
 def _on_schedule(every: float) -> None:
-    import signal
-
     import redis
 
     from rillrec.cli.connect import connected, redis_url
@@ -96,7 +94,6 @@ def _on_schedule(every: float) -> None:
     from rillrec.streams.processes import start_logging
 
     start_logging()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = load_settings()
     with (
         suppress(KeyboardInterrupt),

@@ -10,7 +10,9 @@ from rillrec.errors import NotFound, RillrecError
 from rillrec.events import epoch_seconds
 from rillrec.facts.records import MICROS, NOBODY
 from rillrec.facts.rows import Array, Ids, as_ids
-from rillrec.models.base import Because, Model, Query
+from rillrec.models.base import Because, Query
+from rillrec.models.factor_lists import best_lists
+from rillrec.models.folding import FactorModel
 from rillrec.models.registry import get_model
 from rillrec.models.source import Source
 from rillrec.models.tables import HISTORY, LISTINGS, PEOPLE, USER_TAGS
@@ -49,21 +51,8 @@ class Recommendations(Struct):
 
 
 def recommend(source: Source, request: ListRequest) -> Recommendations:
-    query = query_for(source, request, request.user, request.seen, request.recent, _micros(request.at))
-    return _answer(source, request, request.user, query)
-
-
-def recommend_to_all(source: Source, request: ListRequest) -> Iterator[Recommendations]:
-    known = as_ids(np.flatnonzero(known_users(source)))
-    allowed, seen, at = allowed_items(source, request), request.seen or source.settings.seen, _micros(request.at)
-    for users in np.array_split(known, len(known) // USERS_AT_ONCE + 1):
-        for name, query in zip(source.user_names(users), queries_of(source, users, allowed, seen, at), strict=True):
-            if name is not None:
-                yield _answer(source, request, name, query)
-
-
-def _answer(source: Source, request: ListRequest, name: str, query: Query) -> Recommendations:
     model = get_model(request.model, source.settings)
+    query = query_for(source, request, request.user, request.seen, request.recent, _micros(request.at))
     ranked = rank(source, model, query, request.offset + request.n, [parse_cap(cap) for cap in request.cap])
     listed = page_of(source, ranked, request.offset)
     if request.explain:
@@ -71,21 +60,39 @@ def _answer(source: Source, request: ListRequest, name: str, query: Query) -> Re
         reasons = model.explain(query, source, own) if len(own) else []
         for entry, because in zip(listed, reasons + [Because([], [])] * len(listed), strict=False):
             entry.because = Reasons(titled(source, because.items), because.keywords)
-    return Recommendations(name or None, model.name, source.model_version, listed)
+    return Recommendations(request.user or None, model.name, source.model_version, listed)
 
 
-def rank_users(source: Source, users: Ids, model: Model, filters: Filters, count: int) -> list[Ranked]:
-    """What `recommend` gives each of many users."""
-    allowed, caps = allowed_items(source, filters), [parse_cap(cap) for cap in filters.cap]
-    return [
-        rank(source, model, query, count, caps) for query in queries_of(source, users, allowed, source.settings.seen)
-    ]
+def recommend_to_all(source: Source, request: ListRequest) -> Iterator[Recommendations]:
+    known = as_ids(np.flatnonzero(known_users(source)))
+    for users in np.array_split(known, len(known) // USERS_AT_ONCE + 1):
+        for name, ranked in zip(source.user_names(users), rank_users(source, users, request), strict=True):
+            if name is not None:
+                yield Recommendations(
+                    name, request.model, source.model_version, page_of(source, ranked, request.offset)
+                )
 
 
-def queries_of(source: Source, users: Ids, allowed: Array, seen: Seen, at: int | None = None) -> Iterator[Query]:
+def rank_users(source: Source, users: Ids, request: ListRequest) -> list[Ranked]:
+    """What `recommend` ranks for each of many users."""
+    model, count = get_model(request.model, source.settings), request.offset + request.n
+    allowed, caps = allowed_items(source, request), [parse_cap(cap) for cap in request.cap]
+    seen, at = request.seen or source.settings.seen, _micros(request.at)
     source.rows(HISTORY, users)  # one round trip for all
     source.objects(PEOPLE, users)
-    return (make_query(source, user, allowed, seen, at=at) for user in users.tolist())
+    ready: dict[int, Ranked] = {}
+    if isinstance(model, FactorModel) and seen == "false" and not caps:  # one matrix product for many users
+        rows = best_lists(model, source, users, allowed, count)
+        full = rows.lengths() == count
+        found = rows.take(full).data.reshape(-1, count)
+        for user, items, scores in zip(
+            users[full].tolist(), found["id"].tolist(), found["score"].tolist(), strict=True
+        ):
+            ready[user] = Ranked(items, scores, [model.name] * count)
+    return [
+        ready.get(user) or rank(source, model, make_query(source, user, allowed, seen, at=at), count, caps)
+        for user in users.tolist()
+    ]
 
 
 def query_for(

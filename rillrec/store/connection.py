@@ -8,6 +8,7 @@ from hashlib import sha1
 from importlib.resources import files
 from typing import Any
 
+import hiredis
 import msgspec
 import redis
 from redis.backoff import NoBackoff
@@ -64,6 +65,14 @@ class Counters(msgspec.Struct):
     retrain_error: str = ""
 
 
+class _Packer:
+    """redis-py's own inspects each argument in Python, which took a third of the fact agent's time."""
+
+    @staticmethod
+    def pack(command: str, *arguments: Any) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *arguments))]
+
+
 class Store:
     """Safe to share between threads."""
 
@@ -73,7 +82,12 @@ class Store:
         try:
             # No retries: a command sent again could land on a Redis that has lost what came before it.
             pool = redis.ConnectionPool.from_url(
-                url, protocol=2, retry=Retry(NoBackoff(), 0), socket_timeout=timeout, socket_connect_timeout=1
+                url,
+                protocol=2,
+                command_packer=_Packer(),
+                retry=Retry(NoBackoff(), 0),
+                socket_timeout=timeout,
+                socket_connect_timeout=1,
             )
         except ValueError:
             raise RillrecError("RILLREC_REDIS should be a redis://, rediss:// or unix:// URL") from None

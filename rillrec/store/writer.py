@@ -12,7 +12,8 @@ from rillrec.facts.rows import Array, Ids, Rows, as_ids
 from rillrec.store.connection import Stale, Store, format_scale
 from rillrec.store.messages import Change, Marks, distinct, pack
 
-MOST_CACHED_IDS = 1_000_000
+MOST_CACHED_IDS = 2_000_000
+APPENDS_PER_SCRIPT = 5000
 
 
 class Move(NamedTuple):
@@ -21,6 +22,12 @@ class Move(NamedTuple):
     partition: str
     before: str
     after: str
+
+
+class Appends(NamedTuple):
+    name: str
+    numbers: list[int]
+    chunks: list[bytes]
 
 
 class FactWriter:
@@ -41,7 +48,7 @@ class FactWriter:
         waited: float = 0,
         catching_up: bool = False,
     ) -> None:
-        """Raises Stale, having written nothing, if another worker came first or Redis was reset."""
+        """Raises Stale, having moved no offset, if another worker came first or Redis was reset."""
         if sum(map(len, self._numbers.values())) > MOST_CACHED_IDS:
             self._forget_numbers()
         self._world = self._world or self._store.open()
@@ -57,32 +64,31 @@ class FactWriter:
                 "freshness": f"{waited:.6f}",
                 "catching_up": int(catching_up),
             }
-            self._store.run("commit", self._world, *self._arguments(batch, header))
+            self._write(batch, header)
         except Stale:
             self._forget_numbers()
             raise
 
-    def _arguments(self, batch: Batch, header: dict[str, Any]) -> list[Any]:
+    def _write(self, batch: Batch, header: dict[str, Any]) -> None:
         users, user_logs = _logs(batch.users, batch.records)
         items, item_logs = _logs(batch.records["id"], batch.by_item())
         user_notes, item_notes = batch.notes["user"], batch.notes["item"]
-        logs: list[tuple[str, list[int], list[bytes]]] = [
-            ("user", users.tolist(), user_logs),
-            ("item", items.tolist(), item_logs),
-            ("user-notes", list(user_notes), list(map(bytes, user_notes.values()))),
-            ("item-notes", list(item_notes), list(map(bytes, item_notes.values()))),
+        # Items first: an erasure finds a user's records there through the user's own log.
+        logs = [
+            Appends("item", items.tolist(), item_logs),
+            Appends("item-notes", list(item_notes), list(map(bytes, item_notes.values()))),
+            Appends("user-notes", list(user_notes), list(map(bytes, user_notes.values()))),
+            Appends("user", users.tolist(), user_logs),
         ]
-        flat: list[Any] = []
-        for name, numbers, chunks in logs:
-            flat += numbers
-            flat += chunks
-            if name.startswith("user"):
-                flat += map(self._user_names.__getitem__, numbers)
-        linked = distinct(batch.links["user"], batch.links["into"][batch.links["into"] != NOBODY])
-        flat += [
-            part for user in linked.tolist() if user in self._user_names for part in (user, self._user_names[user])
-        ]
+        # A script blocks Redis, so the appends of a large batch go ahead in parts. Repeating them is harmless.
+        for at, (name, numbers, chunks) in enumerate(logs):
+            while len(numbers) > APPENDS_PER_SCRIPT:
+                part = Appends(name, numbers[:APPENDS_PER_SCRIPT], chunks[:APPENDS_PER_SCRIPT])
+                self._run({"moves": header["moves"], "partial": True}, [*logs[:at], part])
+                logs[:at] = [Appends(earlier.name, [], []) for earlier in logs[:at]]
+                del numbers[:APPENDS_PER_SCRIPT], chunks[:APPENDS_PER_SCRIPT]
 
+        linked = distinct(batch.links["user"], batch.links["into"][batch.links["into"] != NOBODY])
         about_tags = batch.records["kind"] >= TAG
         noted_users = distinct(batch.users[about_tags], as_ids(list(user_notes)), linked)
         noted_items = distinct(batch.records["id"][about_tags], as_ids(list(item_notes)))
@@ -93,11 +99,21 @@ class FactWriter:
             Change("notes", "user", marks.noted_users),
             Change("notes", "item", marks.noted_items),
         ]
-        header["logs"] = [(name, len(numbers), name.startswith("user")) for name, numbers, _ in logs]
         header["dirty"] = len(users) + len(items) + len(noted_users) + len(noted_items)
-        encode = msgspec.msgpack.encode
-        changed = encode([change for change in changes if change.ids])
-        return [msgspec.json.encode(header), changed, encode(marks), batch.links.tobytes(), *flat]
+        names, encode = self._user_names, msgspec.msgpack.encode
+        named = [part for user in linked.tolist() if user in names for part in (user, names[user])]
+        changed = [change for change in changes if change.ids]
+        self._run(header, logs, encode(changed), encode(marks), batch.links.tobytes(), *named)
+
+    def _run(self, header: dict[str, Any], logs: list[Appends], *rest: Any) -> None:
+        flat: list[Any] = []
+        for name, numbers, chunks in logs:
+            flat += numbers
+            flat += chunks
+            if name.startswith("user"):
+                flat += map(self._user_names.__getitem__, numbers)
+        header["logs"] = [(name, len(numbers), name.startswith("user")) for name, numbers, _ in logs]
+        self._store.run("commit", self._world, msgspec.json.encode(header), *flat, *rest)
 
     def _intern(self, key: Key, names: Sequence[str | bytes]) -> Ids:
         known = self._numbers[key]
@@ -105,8 +121,11 @@ class FactWriter:
             return np.fromiter(map(known.__getitem__, names), np.int32, len(names))
         except KeyError:
             new = [name for name in dict.fromkeys(names) if name not in known]
-        arguments = [part for name in new for part in (digest(name), name)] if key == "item" else map(digest, new)
-        numbers = self._store.run("intern", self._world, key, *arguments)
+        numbers: list[int] = []
+        for first in range(0, len(new), APPENDS_PER_SCRIPT):
+            some = new[first : first + APPENDS_PER_SCRIPT]
+            arguments = [part for name in some for part in (digest(name), name)] if key == "item" else map(digest, some)
+            numbers += self._store.run("intern", self._world, key, *arguments)
         known.update(zip(new, numbers, strict=True))
         if key == "user":
             self._user_names |= {number: name for number, name in zip(numbers, new, strict=True) if type(name) is str}

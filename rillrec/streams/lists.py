@@ -8,12 +8,11 @@ import numpy as np
 from rillrec.errors import NotReady
 from rillrec.facts.rows import Ids, Rows
 from rillrec.models.base import SCORED
-from rillrec.models.registry import get_model
 from rillrec.models.source import Source, Table
 from rillrec.models.tally import USER_TALLY
-from rillrec.recommend.filters import Filters
 from rillrec.recommend.lists import rank_users, shown_scores
 from rillrec.recommend.ranking import FALLBACK
+from rillrec.recommend.requests import ListRequest
 from rillrec.store.rounds import Claim, Message, Task
 from rillrec.store.source import RedisSource
 
@@ -24,12 +23,12 @@ class Entry(msgspec.Struct, gc=False):
 
 
 def _lists(source: Source, users: Ids) -> Rows:
-    publish = source.settings.publish
-    filters = Filters(publish.genre, publish.where, publish.exclude, publish.among, publish.cap)
+    request = ListRequest(**source.settings.publish.model_dump())
     try:
-        pages = rank_users(source, users, get_model(publish.model, source.settings), filters, publish.n)
+        pages = rank_users(source, users, request)
     except NotReady:
-        pages = rank_users(source, users, get_model(FALLBACK, source.settings), filters, publish.n)
+        request.model = FALLBACK
+        pages = rank_users(source, users, request)
     data = np.zeros(sum(len(page.items) for page in pages), SCORED)
     data["id"] = [item for page in pages for item in page.items]
     data["score"] = [score for page in pages for score in page.scores]

@@ -22,7 +22,7 @@ from rillrec.streams.rewriting import compact_logs, erase
 
 log = logging.getLogger(__name__)
 
-SWEEP_SHARE = 0.1  # of the time goes to the sweep, while there is something to sweep
+SWEEP_SHARES = 0.01, 0.1  # the least and most of the time that goes to the sweep, while there is something to sweep
 SWEEP_REST_SECONDS = 1.0  # after the last marks
 
 
@@ -33,7 +33,7 @@ class Refresher:
         self.source = source or RedisSource(store)
         self._store = store
         self.sweep_at = time.monotonic() + SWEEP_REST_SECONDS if sweeps else np.inf
-        self._sweeping = False
+        self._sweep_share = 0.0  # of the round under way; 0 if it does not sweep
 
     def step(self) -> bool:
         """Does one task, if there is one."""
@@ -52,10 +52,16 @@ class Refresher:
             if not isinstance(error, Stale):
                 raise
         if claimed.task.kind == "plan":
-            self._sweeping = sweep
-        if self._sweeping:
-            self.sweep_at = max(self.sweep_at, began) + (time.monotonic() - began) / SWEEP_SHARE
+            self._sweep_share = self._share_worth_sweeping() if sweep else 0.0
+        if self._sweep_share:
+            self.sweep_at = max(self.sweep_at, began) + (time.monotonic() - began) / self._sweep_share
         return True
+
+    def _share_worth_sweeping(self) -> float:
+        """The less of the store that has changed, the less there is to gain."""
+        counters = self._store.counters()
+        changed = (counters.marked - counters.swept) / max(1, counters.users + counters.items)
+        return float(np.clip(changed, *SWEEP_SHARES))
 
     def _do(self, claimed: Claim, sweep: bool) -> None:
         task, source = claimed.task, self.source

@@ -7,7 +7,9 @@ import numpy as np
 from rillrec.events import Action, Event, Forget, Item, Merge, Rating, Scale, Tag
 from rillrec.models.memory import MemorySource
 from rillrec.recommend.lists import recommend
-from rillrec.recommend.requests import ListRequest
+from rillrec.recommend.prediction import predict
+from rillrec.recommend.profile import profile
+from rillrec.recommend.requests import ListRequest, PredictionRequest, ProfileRequest
 from rillrec.settings import Settings
 from rillrec.streams.lists import LISTS
 from rillrec.streams.planning import views
@@ -26,7 +28,10 @@ def rehearse_views(settings: Settings) -> None:
 
 def rehearse_requests(service: Service) -> None:
     """Also reads the catalogue, the live model and the rows that most requests share."""
-    recommend(made_up_source(service.settings), ListRequest(user="0"))
+    made_up = made_up_source(service.settings)
+    recommend(made_up, ListRequest(user="0"))
+    profile(made_up, ProfileRequest("0"))
+    predict(made_up, PredictionRequest("0", "1"))
     source = service.source
     recommend(source, ListRequest(recent=source.item_names[:1]))
 

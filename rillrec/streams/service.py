@@ -59,6 +59,13 @@ class Service:
         if not self.settings.kafka:
             self.await_facts(self.transport.ends())
 
+    def finish_leftovers(self) -> None:
+        """Does what a worker that was stopped left undone, so that a command's answer is not out of date."""
+        if not self.settings.kafka and not self.store.workers():
+            counters = self.store.counters()
+            if self.lag() or counters.marked > counters.done:
+                self.settle()
+
     def await_applied(self, positions: Positions) -> None:
         """Reads then reflect the events. So do views, unless those have a backlog, which is not waited for."""
         self.await_facts(positions)

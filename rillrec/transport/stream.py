@@ -12,6 +12,7 @@ from rillrec.transport.base import BATCH_EVENTS, DeadLetter, Delivery, Parcel, P
 
 PARTITION = "input"
 RECENT_LISTS = 10
+BULK_EVENTS = 5000  # whoever sends this many at once usually has more
 
 
 class StreamTransport:
@@ -41,7 +42,7 @@ class StreamTransport:
         arrivals = [float(fields[b"arrival"]) for _, fields in entries]
         self._position = offsets[-1]
         move = Move(PARTITION, str(before or ""), str(self._position))
-        more = self._position - before >= BATCH_EVENTS // 4  # bulk senders come back for more
+        more = self._position - before >= BULK_EVENTS
         return Delivery([Parcel(PARTITION, 0, offsets, values, arrivals, arrays=True)], [move], more)
 
     def rewind(self) -> None:

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Applies one batch. Lua does not roll back, so checks come first and the offsets move last.
-local batch, change, marks, links = cjson.decode(ARGV[2]), ARGV[3], ARGV[4], ARGV[5]
+local batch = cjson.decode(ARGV[2])
 local offsets, names = prefix .. 'offsets', prefix .. 'names:user'
 
 -- 1. Nobody else has applied this batch, and its numbers still mean what they did.
@@ -10,7 +10,7 @@ for _, move in ipairs(batch.moves) do
 end
 
 -- 2. Append. A user's name is kept only while they have facts, so it is written with the first.
-local at = 6
+local at = 3
 for _, log in ipairs(batch.logs) do
   local keys, count, named = prefix .. log[1] .. ':', log[2], log[3]
   for number = at, at + count - 1 do
@@ -21,8 +21,10 @@ for _, log in ipairs(batch.logs) do
   end
   at = at + count * (named and 3 or 2)
 end
+if batch.partial then return 1 end
+local change, marks, links = ARGV[at], ARGV[at + 1], ARGV[at + 2]
 if #links > 0 then call('APPEND', prefix .. 'links', links) end
-for number = at, #ARGV, 2 do call('HSET', names, ARGV[number], ARGV[number + 1]) end
+for number = at + 3, #ARGV, 2 do call('HSET', names, ARGV[number], ARGV[number + 1]) end
 for _, action in ipairs(batch.actions) do call('SADD', prefix .. 'actions', action) end
 if batch.scale ~= '' then call('HSETNX', meta, 'scale', batch.scale) end
 
