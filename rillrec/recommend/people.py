@@ -68,8 +68,8 @@ def find_users(source: Source, request: UsersRequest) -> FoundUsers:
         found[user] = FoundUser(source.user_names(as_ids([user]))[0] or request.q, len(source.row(HISTORY, user)), True)
     wanted = SEARCHED_USERS if request.q else request.n
     least = np.partition(sizes, -wanted)[-wanted] if len(sizes) > wanted else 0
-    users = np.flatnonzero(sizes >= max(least, 1))
-    users = as_ids(users[np.lexsort([source.hashes["user"][users], -sizes[users]])[:wanted]])
+    busy = np.flatnonzero(sizes >= max(least, 1))
+    users = as_ids(busy[np.lexsort([source.hashes["user"][busy], -sizes[busy]])[:wanted]])
     part = request.q.casefold()
     for user, name in zip(users.tolist(), source.user_names(users), strict=True):
         if name is not None and part in name.casefold():
@@ -88,5 +88,6 @@ def held_out_ratings(source: Source, request: HeldOutRequest) -> HeldOutRatings:
     ]
     columns = titled(source, items), as_given(entries["rating"]), shown_scores(predicted)
     return HeldOutRatings(
-        model.name, [HeldOut(item.item, item.title, *rest) for item, *rest in zip(*columns, strict=True)]
+        model.name,
+        [HeldOut(item.item, item.title, rating, guess) for item, rating, guess in zip(*columns, strict=True)],
     )

@@ -66,7 +66,8 @@ def statistics(source: Source) -> Statistics:
 
 def degrees(source: Source) -> Degrees:
     found = degree_distribution(source)
-    return Degrees(**found | {"bins": [Bin(each["from"], each["to"], each["users"]) for each in found["bins"]]})
+    bins = [Bin(each["from"], each["to"], each["users"]) for each in found["bins"]]
+    return Degrees(found["users"], found["threshold"], found["gray_sheep"], bins)
 
 
 def history_sizes(source: Source) -> Array:

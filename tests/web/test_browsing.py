@@ -116,6 +116,15 @@ def test_a_held_out_rating_is_predicted_from_the_others():
     assert [each.item for each in held_out_ratings(source, HeldOutRequest("ann", offset=3)).items] == ["a"]
 
 
+@pytest.mark.parametrize("model", ["item-knn", "user-knn", "slope-one"])
+def test_a_held_out_rating_does_not_predict_itself(model):
+    def predicted(given):
+        source = source_of([*ratings("ann", a=1, b=5, c=given), *ratings("bob", a=2, b=5, c=4, d=1)])
+        return held_out_ratings(source, HeldOutRequest("ann", n=1, model=model)).items[0].predicted
+
+    assert predicted(1) == pytest.approx(predicted(5), abs=0.01)
+
+
 def test_statistics(shop):
     found = statistics.statistics(shop)
     assert (found.pairs, found.sparsity, found.sampled_users) == (7, pytest.approx(1 - 7 / 12), 3)

@@ -134,7 +134,10 @@ def test_rating_and_tagging_by_keyboard(page, shop):
 
 def test_two_models_side_by_side_at_a_chosen_time(page, shop):
     shop.send([event("user", user="u2", timezone="Asia/Tokyo")])
-    visit(page, shop, "try", user="u2")
+    visit(page, shop, "try", user="u1")
+    page.get_by_label("User").click()
+    page.keyboard.type("u2\n")
+    expect(page.get_by_role("link", name="Profile")).to_have_attribute("href", "#/users?id=u2")
     page.get_by_label("Compare with").select_option("popular")
     expect(listed(page, "popular")).to_have_text(titles(shop, "u2", model="popular"))
     expect(listed(page)).to_have_text(titles(shop, "u2"))

@@ -59,7 +59,10 @@ function showHealth() {
   health.textContent = text;
   if (problems.dataset.shown === faults.join()) return; // an alert is read aloud whenever it is redrawn
   problems.dataset.shown = faults.join();
-  fill(problems, faults.map((fault) => h("p", message(fault))));
+  fill(
+    problems,
+    faults.map((fault) => h("p", message(fault))),
+  );
 }
 
 function healthOf(faults) {

@@ -15,8 +15,10 @@ function typeOf(schema) {
   if (schema.$ref) return h("a.accent", { href: `#${nameOf(schema)}` }, nameOf(schema));
   if (schema.enum) return schema.enum.map((value) => JSON.stringify(value)).join(" | ");
   if (alternatives(schema).length) return joined(alternatives(schema).map(typeOf), " | ");
-  if (schema.type === "array") return ["[", joined((schema.prefixItems ?? [schema.items ?? {}]).map(typeOf), ", "), "]"];
-  const range = schema.minimum != null && schema.maximum != null ? ` ${schema.minimum}–${format.number(schema.maximum)}` : "";
+  if (schema.type === "array")
+    return ["[", joined((schema.prefixItems ?? [schema.items ?? {}]).map(typeOf), ", "), "]"];
+  const range =
+    schema.minimum != null && schema.maximum != null ? ` ${schema.minimum}–${format.number(schema.maximum)}` : "";
   return (schema.format ?? schema.type ?? "any") + range;
 }
 
@@ -43,7 +45,12 @@ function operation([path, method, { summary, parameters, requestBody, responses 
 
   return h(
     "details.card.operation",
-    h("summary", badge(method.toUpperCase(), method === "get" ? "accent" : "warning"), h("code", path), h("span.quiet", message(summary))),
+    h(
+      "summary",
+      badge(method.toUpperCase(), method === "get" ? "accent" : "warning"),
+      h("code", path),
+      h("span.quiet", message(summary)),
+    ),
     h(
       "form.stack",
       { onsubmit },
@@ -57,7 +64,8 @@ function operation([path, method, { summary, parameters, requestBody, responses 
 }
 
 function input({ name, required, schema }) {
-  if (schema.type === "array") return h("textarea", { "aria-label": name, required, rows: 1, placeholder: "One a line" });
+  if (schema.type === "array")
+    return h("textarea", { "aria-label": name, required, rows: 1, placeholder: "One a line" });
   return h("input", { "aria-label": name, required, placeholder: String(schema.default ?? "") });
 }
 
@@ -65,26 +73,45 @@ async function answerTo(method, target, body) {
   const began = performance.now();
   const response = await exchange(`.${target}`, { method, body });
   const text = await response.text();
-  const shown = response.headers.get("Content-Type")?.includes("json") ? JSON.stringify(JSON.parse(text), null, 2) : text;
-  return [h("small", `${response.status} in ${format.duration(performance.now() - began)} · ${target}`), h("pre", { tabindex: 0 }, shown)];
+  const shown = response.headers.get("Content-Type")?.includes("json")
+    ? JSON.stringify(JSON.parse(text), null, 2)
+    : text;
+  return [
+    h("small", `${response.status} in ${format.duration(performance.now() - began)} · ${target}`),
+    h("pre", { tabindex: 0 }, shown),
+  ];
 }
 
 function schemaCard([name, { description, properties = {}, required = [] }]) {
-  const fields = Object.entries(properties).map(([name, schema]) => ({ name, schema, required: required.includes(name) }));
+  const fields = Object.entries(properties).map(([name, schema]) => ({
+    name,
+    schema,
+    required: required.includes(name),
+  }));
   const element = card([name, description].filter(Boolean), table(COLUMNS, fields));
   element.id = name;
   return element;
 }
 
 function page({ info, paths, components }) {
-  const operations = Object.entries(paths).flatMap(([path, methods]) => Object.entries(methods).map((each) => [path, ...each]));
+  const operations = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map((each) => [path, ...each]),
+  );
   const about = `rillrec ${info.version}. Errors are 4xx with a \`detail\` that names the cause, or 503 while a service is away.`;
   return [
     heading("HTTP API", [message(about), " This page is drawn from ", h("code", "/openapi.json"), "."]),
     h("div.stack.tight", operations.map(operation)),
     h("h2.section", "Types"),
-    h("div.schemas", Object.entries(components.schemas).sort(([a], [b]) => a.localeCompare(b)).map(schemaCard)),
+    h(
+      "div.schemas",
+      Object.entries(components.schemas)
+        .sort(([a], [b]) => a.localeCompare(b))
+        .map(schemaCard),
+    ),
   ];
 }
 
-fill(document.querySelector("main"), panel(() => call("openapi.json"), page));
+fill(
+  document.querySelector("main"),
+  panel(() => call("openapi.json"), page),
+);

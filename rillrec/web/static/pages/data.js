@@ -9,7 +9,8 @@ export async function dataPage() {
   const [statistics, degrees] = await Promise.all([get("statistics"), get("degrees")]);
   const { pairs, ratings, sampled_users: sampled, items_per_user: perUser, users_per_item: perItem } = statistics;
   const scale = status.rating_scale ? `from ${status.rating_scale.join(" to ")}` : "";
-  const whose = sampled < perUser.count ? `Of a random sample of ${format.counted(sampled, "user")}.` : "Every rating that stands.";
+  const whose =
+    sampled < perUser.count ? `Of a random sample of ${format.counted(sampled, "user")}.` : "Every rating that stands.";
   return [
     heading("Data", "What the models have to learn from."),
     status.advice.map(advice),

@@ -4,7 +4,20 @@ import { fill, h } from "../shared/dom.js";
 import * as format from "../shared/format.js";
 import { go, itemLink, userLink } from "../shared/links.js";
 import { deed } from "../shared/rating.js";
-import { attempt, badge, button, card, chips, dotted, facts, heading, note, panel, table, time } from "../shared/widgets.js";
+import {
+  attempt,
+  badge,
+  button,
+  card,
+  chips,
+  dotted,
+  facts,
+  heading,
+  note,
+  panel,
+  table,
+  time,
+} from "../shared/widgets.js";
 import { editItem } from "./item-editor.js";
 
 const MEASURES = {
@@ -39,7 +52,10 @@ export async function itemPage({ id }) {
       h(
         "div.stack",
         similarItems(item, measures),
-        card("Newest users", found.newest.length ? table(newest, found.newest.slice(0, 8)) : note("Nobody has this item yet.")),
+        card(
+          "Newest users",
+          found.newest.length ? table(newest, found.newest.slice(0, 8)) : note("Nobody has this item yet."),
+        ),
       ),
       h(
         "div.stack",
@@ -69,7 +85,11 @@ function similarItems(item, measures) {
   function choose(name) {
     measure = name;
     const tab = (each) =>
-      h("button", { "aria-pressed": String(each === name), "data-focus": each, onclick: () => (choose(each), results.reload()) }, each);
+      h(
+        "button",
+        { "aria-pressed": String(each === name), "data-focus": each, onclick: () => (choose(each), results.reload()) },
+        each,
+      );
     fill(tabs, measures.map(tab));
     fill(meaning, MEASURES[name]);
   }

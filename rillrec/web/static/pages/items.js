@@ -6,7 +6,15 @@ import { status } from "../shared/status.js";
 import { badge, button, card, heading, note, table } from "../shared/widgets.js";
 import { editItem } from "./item-editor.js";
 
-const SCOPE = { name: "hidden", label: "Availability", options: [["true", "All items"], ["false", "Available"], ["only", "Hidden"]] };
+const SCOPE = {
+  name: "hidden",
+  label: "Availability",
+  options: [
+    ["true", "All items"],
+    ["false", "Available"],
+    ["only", "Hidden"],
+  ],
+};
 const COLUMNS = {
   Item: (found) => [itemLink(found), !found.available && badge("hidden", "warning")],
   "~Id": ({ item }) => h("span.quiet", item),
@@ -16,9 +24,14 @@ const COLUMNS = {
 };
 
 export function itemsPage() {
-  const empty = !status.items && note("No items yet. Add one here, or run ", h("code", "rillrec import"), " on a file.");
+  const empty =
+    !status.items && note("No items yet. Add one here, or run ", h("code", "rillrec import"), " on a file.");
   return [
-    heading("Items", `${format.counted(status.items, "item")} in the catalogue.`, button("Add an item", () => editItem(), "primary")),
+    heading(
+      "Items",
+      `${format.counted(status.items, "item")} in the catalogue.`,
+      button("Add an item", () => editItem(), "primary"),
+    ),
     card(null, empty || catalogue({ query: { n: 20 }, scope: SCOPE, draw: (items) => table(COLUMNS, items) })),
   ];
 }

@@ -20,7 +20,10 @@ export function modelsPage(query, signal) {
   function rollBack({ version, previous }) {
     openDialog({
       title: `Roll back version ${version}?`,
-      body: h("p", `${previous ? `Version ${previous} goes` : "The untrained defaults go"} live again, and every list is published anew.`),
+      body: h(
+        "p",
+        `${previous ? `Version ${previous} goes` : "The untrained defaults go"} live again, and every list is published anew.`,
+      ),
       confirm: "Roll back",
       async submit() {
         await post("rollback");
@@ -32,7 +35,11 @@ export function modelsPage(query, signal) {
   function draw({ live, retraining, versions, empty, failures }) {
     const current = versions.find(({ version }) => version === live);
     const action = (selector, label, possible, work) =>
-      h(selector, { "data-focus": selector, "aria-disabled": String(!possible), onclick: () => possible && work() }, label);
+      h(
+        selector,
+        { "data-focus": selector, "aria-disabled": String(!possible), onclick: () => possible && work() },
+        label,
+      );
     return [
       heading(
         "Models",
@@ -60,23 +67,47 @@ const untrained = (empty) =>
     : "No retrain is live, so lists come from the default blend. A retrain fits it to your data and trains the factor models.";
 
 function liveCards({ version, report: { hit_rate: rates, queries, weights, notes } }) {
-  const contenders = [[`Version ${version}`, rates.candidate], ["Live then", rates.live, "gray"], ["popular", rates.popular, "gray"]];
+  const contenders = [
+    [`Version ${version}`, rates.candidate],
+    ["Live then", rates.live, "gray"],
+    ["popular", rates.popular, "gray"],
+  ];
   const shares = Object.entries(weights).sort(([, a], [, b]) => b - a);
   return h(
     "div.pairs",
     card(
-      [`Version ${version} at the gate`, `How often the next item was in the top 10, over ${format.counted(queries, "event")}.`],
-      queries ? meters(contenders.map(([name, rate, kind]) => [name, rate, format.percent(rate), kind])) : note("There were no events to judge it by."),
-      notes.length > 0 && h("footer", h("div", notes.map((each) => h("small", message(each))))),
+      [
+        `Version ${version} at the gate`,
+        `How often the next item was in the top 10, over ${format.counted(queries, "event")}.`,
+      ],
+      queries
+        ? meters(contenders.map(([name, rate, kind]) => [name, rate, format.percent(rate), kind]))
+        : note("There were no events to judge it by."),
+      notes.length > 0 &&
+        h(
+          "footer",
+          h(
+            "div",
+            notes.map((each) => h("small", message(each))),
+          ),
+        ),
     ),
-    card(["The blend", "What each signal weighs in the default model."], meters(shares.map(([name, share]) => [name, share, format.percent(share, 0)]))),
+    card(
+      ["The blend", "What each signal weighs in the default model."],
+      meters(shares.map(([name, share]) => [name, share, format.percent(share, 0)])),
+    ),
   );
 }
 
 function versionTable(versions, live) {
-  const rate = (name) => ({ report }) => (report.queries ? format.percent(report.hit_rate[name]) : format.NONE);
-  const lift = ({ report: { hit_rate: rates } }) => (rates.popular ? `${(rates.candidate / rates.popular).toFixed(2)}×` : format.NONE);
-  const state = ({ version, promoted }) => (version === live ? badge("live", "accent") : !promoted && badge("held back", "warning"));
+  const rate =
+    (name) =>
+    ({ report }) =>
+      report.queries ? format.percent(report.hit_rate[name]) : format.NONE;
+  const lift = ({ report: { hit_rate: rates } }) =>
+    rates.popular ? `${(rates.candidate / rates.popular).toFixed(2)}×` : format.NONE;
+  const state = ({ version, promoted }) =>
+    version === live ? badge("live", "accent") : !promoted && badge("held back", "warning");
   const columns = {
     Version: (each) => h("span.unbroken", each.version, state(each)),
     "~Trained": (each) => time(each.time),

@@ -22,7 +22,10 @@ export function streamPage(query, signal) {
 
   function draw() {
     const workers = `${format.counted(status.workers, "worker")} running`;
-    fill(summary, outage ? "As of the last answer." : `${workers}, and ${format.counted(status.applied, "event")} applied so far.`);
+    fill(
+      summary,
+      outage ? "As of the last answer." : `${workers}, and ${format.counted(status.applied, "event")} applied so far.`,
+    );
     if (hints.textContent !== status.advice.join("").replaceAll("`", "")) {
       fill(hints, status.advice.map(advice));
     }
@@ -37,7 +40,10 @@ export function streamPage(query, signal) {
   every(1000, () => counted !== (counted = status.dead_letters) && letters.reload({ quietly: true }), signal);
   onStatus(draw, signal);
   draw();
-  const about = h("p.quiet", message("The newest events that a worker rejected. `rillrec dead-letters --replay` sends them again."));
+  const about = h(
+    "p.quiet",
+    message("The newest events that a worker rejected. `rillrec dead-letters --replay` sends them again."),
+  );
   return [heading("Stream", summary), hints, h("div.stack.stream", gauges, card(["Dead letters", about], letters))];
 }
 

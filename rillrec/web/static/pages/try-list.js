@@ -27,7 +27,11 @@ export function liveList(model, request, act) {
     arrivals = items.filter(({ item }) => !earlier?.has(item)).length;
     if (earlier && !calm.matches) requestAnimationFrame(() => slide(before, earlier));
     if (!items.length) return note("No item is left to recommend.");
-    return h("ol.rows", { "aria-label": `Recommended by ${model}` }, before.map(([, each]) => each));
+    return h(
+      "ol.rows",
+      { "aria-label": `Recommended by ${model}` },
+      before.map(([, each]) => each),
+    );
   }
 
   const list = panel(load, draw);
@@ -57,7 +61,8 @@ function reason({ because: { items, keywords }, source }) {
     "small.reason",
     { title: whole },
     items.length > 0 && h("span", "Because of ", joined(items.slice(0, 2).map(itemLink), " and ")),
-    keywords.length > 0 && h("span.words", !items.length && "Matches ", keywords.slice(0, 3).join(", ")),
+    keywords.length > 0 &&
+      h("span.words", !items.length && "Matches ", keywords.slice(0, items.length ? 2 : 4).join(", ")),
   );
 }
 

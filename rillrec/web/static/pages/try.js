@@ -53,8 +53,17 @@ export async function tryPage(query, signal) {
   }
 
   const chooser = (label, name, options) =>
-    select(label, options, state[name], attempt((value) => choose({ [name]: value })));
-  const hour = chooser("Hour", "hour", [...Array(24).keys()].map((each) => [String(each), format.clock(each)]));
+    select(
+      label,
+      options,
+      state[name],
+      attempt((value) => choose({ [name]: value })),
+    );
+  const hour = chooser(
+    "Hour",
+    "hour",
+    [...Array(24).keys()].map((each) => [String(each), format.clock(each)]),
+  );
   const controls = h(
     "div.toolbar",
     chooser("Model", "model", models),
@@ -64,8 +73,21 @@ export async function tryPage(query, signal) {
   );
   const items = catalogue({
     query: { user, n: 10 },
-    scope: { name: "seen", label: "History", options: [["true", "All items"], ["only", "In history"], ["false", "Unseen"]] },
-    draw: (found) => h("ul.rows", { "aria-label": "Catalogue" }, found.map((item) => catalogueRow(item, act))),
+    scope: {
+      name: "seen",
+      label: "History",
+      options: [
+        ["true", "All items"],
+        ["only", "In history"],
+        ["false", "Unseen"],
+      ],
+    },
+    draw: (found) =>
+      h(
+        "ul.rows",
+        { "aria-label": "Catalogue" },
+        found.map((item) => catalogueRow(item, act)),
+      ),
   });
   await choose({});
   every(2000, () => acting || Promise.all(lists.map((list) => list.reload({ quietly: true }))), signal);
@@ -94,7 +116,10 @@ function userPicker(user, pick) {
   const options = h("datalist", { id: "users" });
   const suggest = attempt(async () => {
     const { users } = await get("users", { q: input.value === user ? "" : input.value });
-    fill(options, users.map((found) => h("option", { value: found.user }, format.counted(found.items, "item"))));
+    fill(
+      options,
+      users.map((found) => h("option", { value: found.user }, format.counted(found.items, "item"))),
+    );
   });
   const input = h("input", {
     value: user,
@@ -117,7 +142,13 @@ function catalogueRow(found, act) {
   const had = own.rating != null || own.actions > 0;
   const small = (text, label, onclick, focus = label) =>
     h("button.plain", { "aria-label": label, "data-focus": `${item} ${focus}`, onclick }, text);
-  const tags = own.tags.map((tag) => h("li", tag, small("×", `Remove the tag ${tag}`, () => tell({ type: "retract", tag }), "tag")));
+  const tags = own.tags.map((tag) =>
+    h(
+      "li",
+      tag,
+      small("×", `Remove the tag ${tag}`, () => tell({ type: "retract", tag }), "tag"),
+    ),
+  );
   const tag = () =>
     openDialog({
       title: `Tag ${name}`,

@@ -5,7 +5,22 @@ import { h, joined } from "../shared/dom.js";
 import { attributeEditor, changedText, changedWords } from "../shared/editing.js";
 import * as format from "../shared/format.js";
 import { address, go, itemLink, userLink } from "../shared/links.js";
-import { badge, button, card, chips, dotted, facts, heading, linkButton, note, panel, select, table, time, toast } from "../shared/widgets.js";
+import {
+  badge,
+  button,
+  card,
+  chips,
+  dotted,
+  facts,
+  heading,
+  linkButton,
+  note,
+  panel,
+  select,
+  table,
+  time,
+  toast,
+} from "../shared/widgets.js";
 import { historyCard } from "./user-history.js";
 import { slotGrid } from "./user-slots.js";
 
@@ -21,7 +36,11 @@ export async function userPage({ id }) {
   return [
     heading(
       ["User ", user, profile.gray_sheep && badge("gray sheep")],
-      dotted(format.counted(profile.history_total, "item"), profile.timezone, user !== id && `${id} was merged into this user`),
+      dotted(
+        format.counted(profile.history_total, "item"),
+        profile.timezone,
+        user !== id && `${id} was merged into this user`,
+      ),
       linkButton("Try as this user", address("try", { user })),
       button("Edit", () => edit(profile)),
       button("Erase", () => erase(user), "risky"),
@@ -37,7 +56,12 @@ export async function userPage({ id }) {
       h(
         "div.stack",
         about(profile),
-        card("Keywords", profile.keywords.length ? chips(profile.keywords) : note("None yet: they come from the titles, genres and tags of liked items.")),
+        card(
+          "Keywords",
+          profile.keywords.length
+            ? chips(profile.keywords)
+            : note("None yet: they come from the titles, genres and tags of liked items."),
+        ),
         card(["Time slots", "Liked items by the day and hour."], slotGrid(profile.time_clusters)),
         similarUsers(user, measures),
         standing(profile),
@@ -55,7 +79,8 @@ function about({ attributes, interests }) {
 function clusters(all) {
   const links = (items) => h("p", joined(items.map(itemLink), " · "));
   const more = (items) => items.length > 0 && h("details", h("summary", `${items.length} more`), links(items));
-  const cluster = ({ keywords, items }) => h("li", h("div.grow", chips(keywords), links(items.slice(0, 4)), more(items.slice(4))));
+  const cluster = ({ keywords, items }) =>
+    h("li", h("div.grow", chips(keywords), links(items.slice(0, 4)), more(items.slice(4))));
   return all.length ? h("ul.rows.clusters", all.map(cluster)) : note("None yet: they need liked items that have text.");
 }
 
@@ -73,16 +98,30 @@ function similarUsers(user, measures) {
 
 function standing({ degree, centrality }) {
   const summary = `Shares an item with ${format.counted(degree, "other user")}: ${format.percent(centrality)} of them.`;
-  return card(["Degree", summary], panel(() => get("degrees"), (all) => degreeChart(all, degree)));
+  return card(
+    ["Degree", summary],
+    panel(
+      () => get("degrees"),
+      (all) => degreeChart(all, degree),
+    ),
+  );
 }
 
 function edit({ user, attributes, interests, timezone }) {
   const editor = attributeEditor(attributes);
-  const zones = h("datalist", { id: "zones" }, Intl.supportedValuesOf("timeZone").map((value) => h("option", { value })));
+  const zones = h(
+    "datalist",
+    { id: "zones" },
+    Intl.supportedValuesOf("timeZone").map((value) => h("option", { value })),
+  );
   openDialog({
     title: `Edit user ${user}`,
     body: [
-      field("Interests", h("input", { name: "interests", value: interests.join(", ") }), "Words, with commas between them."),
+      field(
+        "Interests",
+        h("input", { name: "interests", value: interests.join(", ") }),
+        "Words, with commas between them.",
+      ),
       field("Time zone", h("input", { name: "timezone", value: timezone, list: zones.id, required: true })),
       zones,
       editor,
@@ -99,7 +138,10 @@ function edit({ user, attributes, interests, timezone }) {
 function erase(user) {
   openDialog({
     title: `Erase user ${user}?`,
-    body: h("p", "Their history, tags and attributes go for ever, with those of any id merged with them. This cannot be undone."),
+    body: h(
+      "p",
+      "Their history, tags and attributes go for ever, with those of any id merged with them. This cannot be undone.",
+    ),
     confirm: "Erase for ever",
     danger: true,
     async submit() {

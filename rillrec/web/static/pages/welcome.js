@@ -3,16 +3,28 @@ import { button, card } from "../shared/widgets.js";
 import { editItem } from "./item-editor.js";
 
 export function welcomePage() {
-  const key = document.documentElement.dataset.key === "required" ? '\n  -H "Authorization: Bearer $RILLREC_API_KEY" \\' : "";
+  const key =
+    document.documentElement.dataset.key === "required" ? '\n  -H "Authorization: Bearer $RILLREC_API_KEY" \\' : "";
   const event = '{"type": "rating", "user": "ann", "item": "dune", "rating": 5}';
   const step = (title, text, command) => card([title, text], h("pre", command));
   return h(
     "div.welcome.stack",
     h("h1", "Nothing here yet"),
     h("p.quiet", "rillrec is running and waiting for its first events. This page changes as soon as they arrive."),
-    step("Import a file", "Ratings, orders or clicks. Run it with the same settings as this server.", "rillrec import ratings.csv"),
+    step(
+      "Import a file",
+      "Ratings, orders or clicks. Run it with the same settings as this server.",
+      "rillrec import ratings.csv",
+    ),
     step("Or send an event", "As your app will.", `curl ${new URL("v1/events", location)} \\${key}\n  -d '${event}'`),
-    step("Or look around first", "Loads real film ratings into a store of their own, and says how to open it.", "rillrec demo"),
-    h("p", button("Add an item by hand", () => editItem())),
+    step(
+      "Or look around first",
+      "Loads real film ratings into a store of their own, and says how to open it.",
+      "rillrec demo",
+    ),
+    h(
+      "p",
+      button("Add an item by hand", () => editItem()),
+    ),
   );
 }

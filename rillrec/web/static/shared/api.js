@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 const KEY = "rillrec-key";
 let asking = null;
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(message, status) {
     super(message.charAt(0).toUpperCase() + message.slice(1));
     this.status = status;

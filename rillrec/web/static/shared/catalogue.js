@@ -4,7 +4,12 @@ import * as format from "./format.js";
 import { dotted, note, pager, panel, select } from "./widgets.js";
 
 const FARTHEST_OFFSET = 10_000;
-const ORDERS = [["popular", "Popular"], ["rating", "Best rated"], ["recent", "Recent"], ["title", "A to Z"]];
+const ORDERS = [
+  ["popular", "Popular"],
+  ["rating", "Best rated"],
+  ["recent", "Recent"],
+  ["title", "A to Z"],
+];
 
 /** Search, filters and paging around `draw(items)`. `scope` is one more filter: its name, label and options. */
 export function catalogue({ query: fixed, scope, draw }) {
@@ -46,7 +51,11 @@ export function catalogue({ query: fixed, scope, draw }) {
   get("genres").then(
     ({ genres }) => {
       genre.hidden = !genres.length;
-      fill(genre, genre.options[0], genres.map((each) => h("option", { value: each.genre }, each.genre)));
+      fill(
+        genre,
+        genre.options[0],
+        genres.map((each) => h("option", { value: each.genre }, each.genre)),
+      );
     },
     () => (genre.hidden = true), // the results say what is wrong
   );

@@ -40,7 +40,15 @@ export function line(description, points, labels) {
     svg("polygon", { points: `${100 * points[0][0]},100 ${path} 100,100` }),
     svg("polyline", { points: path }),
   );
-  return frame(description, top, h("div.plot", drawing), h("div.labels.ends", labels.map((label) => h("span", label))));
+  return frame(
+    description,
+    top,
+    h("div.plot", drawing),
+    h(
+      "div.labels.ends",
+      labels.map((label) => h("span", label)),
+    ),
+  );
 }
 
 /** Each row is a label, a value, the value in words, and optionally a class. */
@@ -52,7 +60,9 @@ export function meters(rows, top = Math.max(...rows.map(([, value]) => value))) 
 
 export function ratingColumns(ratings) {
   const detail = ({ rating, count }) => `${format.counted(count, "rating")} of ${format.rating(rating)}`;
-  return columns(ratings.map((each) => ({ label: format.rating(each.rating), count: each.count, detail: detail(each) })));
+  return columns(
+    ratings.map((each) => ({ label: format.rating(each.rating), count: each.count, detail: detail(each) })),
+  );
 }
 
 export const span = ({ low, high }) => [...new Set([low, high])].map((end) => format.number(end)).join(" to ");

@@ -43,8 +43,13 @@ export function attributeEditor(attributes) {
 }
 
 // A one-line input drops the line breaks of the value that it was given.
-const edited = (input) => input.value !== (input.type === "textarea" ? input.defaultValue : input.defaultValue.replace(/[\r\n]/g, ""));
+const edited = (input) =>
+  input.value !== (input.type === "textarea" ? input.defaultValue : input.defaultValue.replace(/[\r\n]/g, ""));
 
 /** Undefined for a control that was left alone, so that an event sets only what was changed. */
 export const changedText = (input) => (edited(input) ? input.value : undefined);
-export const changedWords = (input) => changedText(input)?.split(",").map((word) => word.trim()).filter(Boolean);
+export const changedWords = (input) =>
+  changedText(input)
+    ?.split(",")
+    .map((word) => word.trim())
+    .filter(Boolean);

@@ -24,10 +24,27 @@ function group(label, kind, buttons) {
 /** Stars; or like and dislike, in a store that has only actions. `act` takes an event without its user and item. */
 export function ratingControl(name, place, given, act) {
   const choice = (label, event, properties, text) =>
-    h("button", { "aria-label": label, title: label, "data-focus": `${place} ${label}`, onclick: () => act(event), ...properties }, text);
+    h(
+      "button",
+      {
+        "aria-label": label,
+        title: label,
+        "data-focus": `${place} ${label}`,
+        onclick: () => act(event),
+        ...properties,
+      },
+      text,
+    );
   if (onlyActions()) {
-    const actions = [["Like", "like"], ["Dislike", "dislike"]];
-    return group(name, "verdicts", actions.map(([label, action]) => choice(label, { type: "action", action }, {}, label)));
+    const actions = [
+      ["Like", "like"],
+      ["Dislike", "dislike"],
+    ];
+    return group(
+      name,
+      "verdicts",
+      actions.map(([label, action]) => choice(label, { type: "action", action }, {}, label)),
+    );
   }
   const values = starValues();
   const stars = values.map((rating, at) => {
@@ -40,4 +57,5 @@ export function ratingControl(name, place, given, act) {
 }
 
 /** What a user did with an item, in words. */
-export const deed = ({ rating, actions }) => (rating == null ? format.counted(actions, "action") : format.rating(rating));
+export const deed = ({ rating, actions }) =>
+  rating == null ? format.counted(actions, "action") : format.rating(rating);

@@ -11,7 +11,11 @@ export const note = (...text) => h("p.note", text);
 export const button = (label, onclick, kind) => h("button", { type: "button", class: kind, onclick }, label);
 export const linkButton = (label, href) => h("a.button", { href }, label);
 export const badge = (text, kind) => h("span.badge", { class: kind }, text);
-export const chips = (words) => h("ul.chips", words.map((word) => h("li", word)));
+export const chips = (words) =>
+  h(
+    "ul.chips",
+    words.map((word) => h("li", word)),
+  );
 export const time = (moment) => h("time", { datetime: moment, title: moment }, format.when(moment));
 export const dotted = (...parts) => joined(parts.filter(Boolean), " · ");
 
@@ -22,7 +26,11 @@ export const advice = (text) => h("p.advice", message(text));
 
 export const tile = (label, value, detail) => h("div.tile", h("dt", label), h("dd", value), h("dd.quiet", detail));
 export const tiles = (...all) => h("dl.tiles", all);
-export const facts = (pairs) => h("dl.facts", pairs.map(([name, value]) => [h("dt", name), h("dd", value)]));
+export const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 
 /** `columns` maps a heading to its cell. One that starts with # holds numbers, and ~ is dropped on a phone. */
 export function table(columns, rows) {
@@ -32,8 +40,22 @@ export function table(columns, rows) {
   });
   return h(
     "table",
-    h("thead", h("tr", parsed.map(({ name, kind }) => h("th", { scope: "col", class: kind }, name)))),
-    h("tbody", rows.map((row) => h("tr", parsed.map(({ kind, cell }) => h("td", { class: kind }, cell(row)))))),
+    h(
+      "thead",
+      h(
+        "tr",
+        parsed.map(({ name, kind }) => h("th", { scope: "col", class: kind }, name)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row) =>
+        h(
+          "tr",
+          parsed.map(({ kind, cell }) => h("td", { class: kind }, cell(row))),
+        ),
+      ),
+    ),
   );
 }
 
@@ -49,7 +71,11 @@ export function select(label, options, chosen, change) {
 
 export function pager(offset, size, total, move, reach = Infinity) {
   const step = (label, to, possible) =>
-    h("button", { "data-focus": label, "aria-disabled": String(!possible), onclick: () => possible && move(to) }, label);
+    h(
+      "button",
+      { "data-focus": label, "aria-disabled": String(!possible), onclick: () => possible && move(to) },
+      label,
+    );
   const range = `${format.number(offset + 1)}–${format.number(Math.min(offset + size, total))}`;
   return (
     total > size &&
@@ -85,7 +111,11 @@ export function panel(load, draw) {
       shown = text;
     } catch (error) {
       if (turn !== newest) return;
-      if (!quietly || error.message !== shown) fill(element, failure(error, () => element.reload()));
+      if (!quietly || error.message !== shown)
+        fill(
+          element,
+          failure(error, () => element.reload()),
+        );
       shown = error.message;
     }
     element.ariaBusy = null;
@@ -103,4 +133,7 @@ export function toast(text) {
 }
 
 /** Makes a handler whose failure is shown in a toast. */
-export const attempt = (work) => (...values) => work(...values).catch((error) => toast(error.message));
+export const attempt =
+  (work) =>
+  (...values) =>
+    work(...values).catch((error) => toast(error.message));
