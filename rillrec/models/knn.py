@@ -126,6 +126,7 @@ def with_rated_items(
 ) -> tuple[Rows, Comparison, Array]:
     """For comparing `items` with only those that the user rated: their raters, how, and the user's ratings by item."""
     raters = source.rows(RATERS, items).take(items, newest=source.caps.predictors)
+    raters = raters.keep(raters.data["id"] != query.user)  # their own rating of an item must not predict itself
     how = comparison(source, "item", measure, raters.data, shrinkage)
     own = np.full(source.count("item"), np.nan, np.float32)
     own[query.history["id"]] = query.history["rating"]
