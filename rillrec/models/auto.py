@@ -18,7 +18,7 @@ from rillrec.models.taste import NO_VECTORS, taste_vectors
 from rillrec.models.tfidf import Tfidf, content_reasons
 from rillrec.models.votes import reasons
 
-TUNING_SHARE, TUNING_WINDOW = 0.25, 100_000  # the newest events, from which examples are drawn
+TUNING_SHARE, TUNING_WINDOW = 0.2, 100_000  # the newest events, from which examples are drawn
 TUNING_EVENTS, TUNING_STEPS = 8000, 20
 FEWEST_EXAMPLES = 100
 SHARE_EXAMPLES = 100

@@ -12,19 +12,19 @@ from rillrec.models.source import Arrays
 
 # Each signal's weight before any retrain, under the name that a report gives it.
 DEFAULTS = {
-    "sequence": {s.NEXT: 0.5, s.SOON: 1.5, s.LATER: 1.5, s.LINKS: 0.0},
+    "sequence": {s.NEXT: 0.7, s.SOON: 1.2, s.LATER: 0.7, s.LATELY: 0.7, s.LINKS: -0.3},
     "taste": {s.RECENT_TASTE: 1.0, s.LASTING_TASTE: 1.0},
     "content": {s.CONTENT: 2.0},
     "repeats": {s.OWN: 1.5},
     "trend": {
-        s.FIRST_TRAIT + trait.HOURS: 0.0,
-        s.FIRST_TRAIT + trait.DAYS: 0.1,
-        s.FIRST_TRAIT + trait.WEEKS: 0.2,
-        s.FIRST_TRAIT + trait.TREND: 0.3,
+        s.FIRST_TRAIT + trait.HOURS: 0.1,
+        s.FIRST_TRAIT + trait.DAYS: 0.15,
+        s.FIRST_TRAIT + trait.WEEKS: 0.0,
+        s.FIRST_TRAIT + trait.TREND: 0.35,
     },
     "popularity": {s.FIRST_TRAIT + trait.USERS: 0.0, s.FIRST_GAP: -0.2},
-    "item age": {s.FIRST_TRAIT + trait.AGE: 0.0, s.FIRST_GAP + 1: 0.0},
-    "ratings": {s.FIRST_TRAIT + trait.RATING: 0.0, s.FIRST_TRAIT + trait.LIKED: 1.5, s.FIRST_GAP + 2: 0.0},
+    "item age": {s.FIRST_TRAIT + trait.AGE: -0.1, s.FIRST_GAP + 1: 0.0},
+    "ratings": {s.FIRST_TRAIT + trait.RATING: 1.5, s.FIRST_TRAIT + trait.LIKED: 0.5, s.FIRST_GAP + 2: -1.0},
 }
 
 HIDDEN = 16

@@ -6,10 +6,8 @@ import numpy as np
 from msgspec import Meta
 
 from rillrec.facts.history import pair_hash
-from rillrec.facts.records import MICROS
 from rillrec.facts.rows import Array, Ids, Rows, as_ids, kernel
-from rillrec.models.base import SCORED, Because, Model, Query, Scores
-from rillrec.models.overlap import _shortlist as shortlist
+from rillrec.models.base import Because, Model, Query, Scores
 from rillrec.models.popularity import ACTIVITY
 from rillrec.models.source import Source, Table
 from rillrec.models.tables import HISTORY, RATERS
@@ -20,8 +18,11 @@ WINDOW = 20  # steps either side of an item in a history
 STEP_DECAY = 0.85
 BACKWARD = 0.7  # what an item before counts for, beside one after
 SHRINK = 10.0  # added to both items' counts, so that one coincidence is not a strong link
-VISIT, OTHER_VISIT = 3600 * MICROS, 1.0  # items further apart than one visit count for less
-HALF_LIFE, LEAST_SAY = 2 * 365 * 86_400 * MICROS, 0.05  # so do people who came years before an item's newest rater
+RATER_DECAY, LATELY_SHRINK = 0.88, 3.0  # in `lately`, what a rater counts for beside the one after
+LATELY_SHARE = 0.3  # its weight in choosing the links that a row keeps
+UNIT = 2.0**-15  # no link reaches 2, and whole numbers of this unit halve the size of a row
+
+LINK = np.dtype([("id", "<i4"), ("score", "<u2"), ("lately", "<u2")])  # by all raters read; by the newest few
 
 _STEPS = np.arange(-WINDOW, WINDOW + 1)
 STEP_WEIGHTS = STEP_DECAY ** (np.abs(_STEPS) - 1.0) * np.where(_STEPS < 0, BACKWARD, 1)
@@ -31,13 +32,13 @@ def _followers(source: Source, items: Ids) -> Rows:
     raters = source.rows(RATERS, items).take(items, source.caps.raters)
     histories = source.rows(HISTORY, as_ids(raters.data["id"]))
     counts = source.whole(ACTIVITY)
-    found = np.empty(len(items) * source.caps.neighbours, SCORED)
+    found = np.empty(len(items) * source.caps.neighbours, LINK)
     hashes = source.hashes
     lengths = _link(items, raters, histories, counts, hashes["user"], hashes["item"], source.caps.neighbours, found)
     return Rows.of_lengths(lengths, found[: lengths.sum()])
 
 
-SEQUENCE = Table("sequence", "item", _followers, SCORED, reads=(ACTIVITY,))
+SEQUENCE = Table("sequence", "item", _followers, LINK, reads=(ACTIVITY,), holds="item")
 
 
 class Sequence(Model, frozen=True):
@@ -70,7 +71,7 @@ def links(source: Source, own: Ids, items: Ids) -> Array:
     wanted = np.isin(rows.data["id"], distinct)
     found = np.zeros((len(distinct), len(own)), np.float32)
     found[np.searchsorted(distinct, rows.data["id"][wanted]), rows.owners()[wanted]] = rows.data["score"][wanted]
-    return found[places]
+    return found[places] * np.float32(UNIT)
 
 
 def _summed(source: Source, items: Ids, weights: Array) -> Scores:
@@ -94,7 +95,7 @@ def _sum_rows(rows: Rows, items: Ids, weights: Array, count: int) -> tuple[Ids, 
                 found[filled] = other
                 filled += 1
                 slot[other] = filled
-            sums[slot[other] - 1] += weights[position] * rows.data[at]["score"]
+            sums[slot[other] - 1] += weights[position] * rows.data[at]["score"] * UNIT
     return found[:filled], sums[:filled]
 
 
@@ -104,18 +105,18 @@ def _link(
     found: Array,
 ) -> Array:  # fmt: skip
     lengths, entries = np.zeros(len(items), np.int64), histories.data
-    sums = np.zeros(len(item_hashes), np.float32)
+    sums = np.zeros((len(item_hashes), 2), np.float32)  # for `score` and `lately`
     touched, scores = np.empty(len(item_hashes) + 1, np.int32), np.empty(len(item_hashes), np.float32)
     filled = 0
     for row in range(len(items)):
-        item, support, met = items[row], 0.0, 0
-        for at in range(raters.start[row], raters.stop[row]):
+        item, support, say, said, met = items[row], 0, 1.0, 0.0, 0
+        for at in range(raters.stop[row] - 1, raters.start[row] - 1, -1):
             user, time = raters.data[at]["id"], raters.data[at]["time"]
             if time == 0 or raters.data[at]["liked"] < 0:
                 continue
             first, end, own = histories.start[user], histories.stop[user], user_hashes[user]
             place, beyond, order = first, end, pair_hash(own, item_hashes[item])
-            while place < beyond:
+            while place < beyond:  # a binary search, in the order that histories have
                 middle = (place + beyond) // 2
                 entry = entries[middle]
                 if entry["time"] < time or (entry["time"] == time and pair_hash(own, item_hashes[entry["id"]]) < order):
@@ -124,24 +125,28 @@ def _link(
                     beyond = middle
             if place == end or entries[place]["id"] != item:
                 continue  # the two logs were read either side of a newer event
-            say = max(np.exp2((time - raters.data[raters.stop[row] - 1]["time"]) / HALF_LIFE), LEAST_SAY)
-            support += say
             for near in range(max(place - WINDOW, first), min(place + WINDOW + 1, end)):
                 entry = entries[near]
                 if near != place and entry["time"] != 0 and entry["liked"] >= 0:
-                    touched[met] = entry["id"]
-                    met += sums[entry["id"]] == 0
-                    visit = 1.0 if abs(entry["time"] - time) <= VISIT else OTHER_VISIT
-                    sums[entry["id"]] += say * visit * STEP_WEIGHTS[near - place + WINDOW]
+                    other, weight = entry["id"], STEP_WEIGHTS[near - place + WINDOW]
+                    touched[met] = other
+                    met += sums[other, 0] == 0
+                    sums[other, 0] += weight
+                    sums[other, 1] += say * weight
+            support, said, say = support + 1, said + say, max(say * RATER_DECAY, 1e-9)
         for position in range(met):
             other, users = touched[position], 0
             if other < len(counts.start) and counts.stop[other] > counts.start[other]:
                 users = counts.data[counts.start[other]]["users"]
-            scores[position] = sums[other] / np.sqrt((support + SHRINK) * (users + SHRINK))
-            sums[other] = 0
-        met = shortlist(touched[:met], scores[:met], keep)
+            sums[other, 0] /= np.sqrt((support + SHRINK) * (users + SHRINK))
+            sums[other, 1] /= np.sqrt((said + LATELY_SHRINK) * np.sqrt(users + LATELY_SHRINK))
+            scores[position] = sums[other, 0] + LATELY_SHARE * sums[other, 1]
         for position in best(touched[:met], scores[:met], item_hashes, keep):
-            found[filled]["id"], found[filled]["score"] = touched[position], scores[position]
+            link, other = found[filled], touched[position]
+            link["id"], link["score"] = other, min(np.ceil(sums[other, 0] / UNIT), 0xFFFF)
+            link["lately"] = min(np.ceil(sums[other, 1] / UNIT), 0xFFFF)
             filled += 1
             lengths[row] += 1
+        for other in touched[:met]:
+            sums[other, 0], sums[other, 1] = 0, 0
     return lengths

@@ -8,14 +8,14 @@ import numpy as np
 from rillrec.facts.records import MICROS
 from rillrec.facts.rows import NO_IDS, Array, Ids, Rows, kernel
 from rillrec.models.base import Query
-from rillrec.models.sequence import SEQUENCE
+from rillrec.models.sequence import SEQUENCE, UNIT
 from rillrec.models.source import Source
 from rillrec.models.standing import AGE, RATING, TRAITS, USERS, standing
 from rillrec.models.tfidf import content_scores
 
 # The signals: the user's evidence for a candidate, its traits, how far three of those lie from
 # the user's latest items, and the request's circumstances, which only change how the others count.
-NEXT, SOON, LATER, LINKS, CONTENT, OWN = range(6)
+NEXT, SOON, LATER, LATELY, LINKS, CONTENT, OWN = range(7)
 EVIDENCE = OWN + 1
 RECENT_TASTE, LASTING_TASTE, FIRST_TRAIT = range(EVIDENCE, EVIDENCE + 3)
 FIRST_GAP = FIRST_TRAIT + TRAITS
@@ -26,10 +26,11 @@ SEEDS = 20  # the user's latest items, whose sequence rows propose candidates
 REMEMBERED = 200  # those that make up their taste, and that may be offered again
 SEQUENCE_DECAYS = (0.5, 0.8, 0.95)  # for NEXT, SOON and LATER: what an item counts for, beside the one after it
 TASTE_DECAYS = (0.75, 0.98)
+LATELY_DECAY = 0.9
 HABIT_DECAY = 0.85
 TRENDING = 50  # candidates that are there for their trend alone
 SHORTLIST = 128
-FIRST_GUESS = (0.0, 1.0, 0.4, 0.0, 1.0, 1.0)  # the weights of the evidence in choosing the shortlist
+FIRST_GUESS = (0.0, 0.8, 0.3, 0.4, 0.0, 1.0, 1.0)  # the weights of the evidence in choosing the shortlist
 FIRST_GUESS_TREND = 0.6
 GRADES = 255
 
@@ -98,11 +99,13 @@ def _gather(
     for age in range(seeds):
         seed = entries[age]["id"]
         fast, middling, slow = SEQUENCE_DECAYS[0] ** age, SEQUENCE_DECAYS[1] ** age, SEQUENCE_DECAYS[2] ** age
+        lately = LATELY_DECAY**age
         for link in rows.data[rows.start[seed] : rows.stop[seed]]:
             row = place_of(link["id"])
             evidence[row, NEXT] += fast * link["score"]
             evidence[row, SOON] += middling * link["score"]
             evidence[row, LATER] += slow * link["score"]
+            evidence[row, LATELY] += lately * link["lately"]
             evidence[row, LINKS] += slow
     for at in range(len(matches)):
         evidence[place_of(matches[at]), CONTENT] = max(cosines[at], 0)
@@ -122,7 +125,7 @@ def _gather(
             greatest = max(greatest, evidence[row, kind])
         for row in range(1, end if greatest > 1e-9 else 0):
             evidence[row, kind] /= greatest
-        strength = greatest if kind == SOON else strength
+        strength = greatest * UNIT if kind == SOON else strength
     return items[1:end], evidence[1:end], strength
 
 
