@@ -10,7 +10,7 @@ class Recovery:
 
     def __init__(self, store: Store, transport: KeepsLists, origin: str) -> None:
         self._store, self._transport, self.origin = store, transport, origin
-        self._erasures: Positions | None = None
+        self._erasures: Positions = {}
         self._marked: int | None = None
         self._over = False
 
@@ -24,9 +24,9 @@ class Recovery:
         store = self._store
         if self._marked is None:
             # 1. Redis may have lost a forget whose null the topic has. That user's list must not follow the null.
-            if self._erasures is None:
-                self._erasures = self._transport.erasure_ends()
-            if self._transport.behind(self._erasures) and store.has_room():
+            erasures, self._erasures = self._erasures or self._transport.erasure_ends(), {}  # void after a failure
+            if self._transport.behind(erasures) and store.has_room():
+                self._erasures = erasures
                 return False
             # 2. Every list is computed again, changed or not.
             store.mark(Marks(everything=True, republish=True), "requeued_for", self.origin)

@@ -49,6 +49,7 @@ class Member(ConsumerRebalanceListener):
             metadata_max_age_ms=30_000,  # in case it asked a broker that had not yet heard of new partitions
             fetch_max_wait_ms=FETCH_WAIT_MS,
             fetch_max_bytes=8 << 20,
+            max_partition_fetch_bytes=2 << 20,
         )
 
     async def join(self) -> None:

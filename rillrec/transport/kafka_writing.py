@@ -100,7 +100,7 @@ class ListWriter:
         self._cluster = cluster
         self._writer = Writer(cluster, transactional_id=f"{namespace}.publisher")
         self._producer: AIOKafkaProducer | None = None
-        self._topic_id, self._spread = "", 0
+        self._published_to, self._spread = "", 0
 
     async def fence(self) -> None:
         self.close()
@@ -111,9 +111,9 @@ class ListWriter:
         if producer is None:
             raise Unavailable("another process has taken over publishing")
         topic = (await self._cluster.refresh())[self._cluster.names.lists]
-        if topic.id != self._topic_id:
+        if topic.id != self._published_to:
             await ensure_compacted(topic.name, self._cluster.connection)
-            self._topic_id, self._spread = topic.id, await self._first_spread(topic)
+            self._spread = await self._first_spread(topic)
         headers = [(SPREAD, b"%d" % self._spread)]
         records = [(user.encode(), value, None, headers) for user, value in messages]
         try:
@@ -123,11 +123,11 @@ class ListWriter:
         except ProducerFenced:
             raise Unavailable("another process has taken over publishing") from None
         await self._await_visible(topic, ends)
-        self._producer = producer
+        self._producer, self._published_to = producer, topic.id
 
     def close(self) -> None:
         self._writer.close()
-        self._producer, self._topic_id = None, ""
+        self._producer = None
 
     async def _first_spread(self, topic: Topic) -> int:
         """Added partitions stay unused. A user who moved would leave a list behind that no null could erase."""
