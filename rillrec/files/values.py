@@ -47,7 +47,7 @@ def typed_id(cell: Any, field: str) -> str | None:
 
 
 def written_id(cell: str, field: str, drop_point: bool = False) -> str | None:
-    if (name := cell.strip()) in MISSING:
+    if (name := cell.strip().rstrip("\0")) in MISSING:
         return None
     if _ROUNDED.fullmatch(name):
         raise ValueError(f"{field} {name!r} was rounded by a spreadsheet; save the column as text")

@@ -31,6 +31,7 @@ SPELLINGS = {
     **{f"{mark!r} without": BODY.replace(",", mark) for mark in (",", ";", "\t", "|", "::", " ", "   ")},
     "BOM and CRLF": "\ufeff" + CSV.replace("\n", "\r\n"),
     "CR": CSV.replace("\n", "\r"),
+    "padded with NUL": CSV.replace("é7", "é7\0"),
     "no last newline": CSV.strip(),
     "decimal commas": CSV.replace(",", ";").replace(".", ","),
     "decimal commas, no header": BODY.replace(",", ";").replace(".", ","),
