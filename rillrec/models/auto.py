@@ -11,7 +11,7 @@ from rillrec.models.blend import DEFAULT, DEFAULTS, Blend, Example, fit_blend
 from rillrec.models.memory import Facts
 from rillrec.models.rehearsal import Rehearsal, newest_from
 from rillrec.models.sequence import Sequence, links
-from rillrec.models.signals import SEQUENCE_DECAYS, TASTE_DECAYS, candidates, load_seeds, remembered
+from rillrec.models.signals import LATELY_DECAY, SEQUENCE_DECAYS, TASTE_DECAYS, candidates, load_seeds, remembered
 from rillrec.models.source import Arrays, Source, Table
 from rillrec.models.tables import HISTORY
 from rillrec.models.taste import NO_VECTORS, taste_vectors
@@ -20,7 +20,7 @@ from rillrec.models.votes import reasons
 
 TUNING_SHARE, TUNING_WINDOW = 0.2, 100_000  # the newest events, from which examples are drawn
 TUNING_EVENTS, TUNING_STEPS = 8000, 20
-FEWEST_EXAMPLES = 100
+FEWEST_EXAMPLES = 250
 SHARE_EXAMPLES = 100
 LEAST_LOG_ODDS = -50.0  # keeps every score a positive float32
 
@@ -44,7 +44,10 @@ class Auto(Model, frozen=True):
         entries, seeds = remembered(query.history)
         own, by_content = as_ids(entries["id"]), content_reasons(source, query.history, query.person.interests, items)
         causes = {name: np.zeros((len(items), len(own))) for name in ("sequence", "taste", "content", "repeats")}
-        causes["sequence"][:, : len(seeds)] = links(source, seeds, items) * _fading(SEQUENCE_DECAYS, len(seeds))
+        causes["sequence"][:, : len(seeds)] = sum(
+            links(source, seeds, items, strength) * _fading(decays, len(seeds))
+            for strength, decays in (("score", SEQUENCE_DECAYS), ("lately", (LATELY_DECAY,)))
+        )
         causes["taste"] += _rows_of(vectors, items) @ _rows_of(vectors, own).T * _fading(TASTE_DECAYS, len(own))
         causes["repeats"] += items[:, None] == own
         for row, reason in zip(causes["content"], by_content, strict=True):

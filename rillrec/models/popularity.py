@@ -14,6 +14,7 @@ from rillrec.models.tables import RATERS
 HALF_LIVES = 900.0 * 4.0 ** np.arange(10)  # seconds: a quarter of an hour to seven years
 CLOCK_RANK = 10
 TREND_EVENTS = 2000
+DORMANT = 1e-9  # items whose trend has faded away follow in order of popularity
 
 ACTIVITY_ROW = np.dtype(
     [
@@ -109,7 +110,8 @@ def _popular(source: Source) -> Scores:
 
 
 def _trending(source: Source, events: float) -> Scores:
-    return _present(trends(source).lasting(events))
+    found = trends(source)
+    return _present(np.maximum(found.lasting(events), DORMANT * found.counts[-1]))
 
 
 @kernel

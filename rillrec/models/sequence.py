@@ -20,9 +20,11 @@ BACKWARD = 0.7  # what an item before counts for, beside one after
 SHRINK = 10.0  # added to both items' counts, so that one coincidence is not a strong link
 RATER_DECAY, LATELY_SHRINK = 0.88, 3.0  # in `lately`, what a rater counts for beside the one after
 LATELY_SHARE = 0.3  # its weight in choosing the links that a row keeps
-UNIT = 2.0**-15  # no link reaches 2, and whole numbers of this unit halve the size of a row
+UNIT = 2.0**-15  # strengths are under 2, and are stored as whole numbers of this unit
 
-LINK = np.dtype([("id", "<i4"), ("score", "<u2"), ("lately", "<u2")])  # by all raters read; by the newest few
+# `score` is what all the dated raters say. `lately`, which only `auto` reads, is mostly what the newest few say,
+# and hears undated ones too: they tell what goes together, though not in which order.
+LINK = np.dtype([("id", "<i4"), ("score", "<u2"), ("lately", "<u2")])
 
 _STEPS = np.arange(-WINDOW, WINDOW + 1)
 STEP_WEIGHTS = STEP_DECAY ** (np.abs(_STEPS) - 1.0) * np.where(_STEPS < 0, BACKWARD, 1)
@@ -64,13 +66,13 @@ def similar_items(source: Source, items: Ids) -> Scores:
     return _summed(source, items, np.ones(len(items), np.float32))
 
 
-def links(source: Source, own: Ids, items: Ids) -> Array:
+def links(source: Source, own: Ids, items: Ids, strength: str = "score") -> Array:
     """How strongly each of `own` (columns) leads to each of `items` (rows)."""
     rows = source.rows(SEQUENCE, own).take(own)
     distinct, places = np.unique(items, return_inverse=True)
     wanted = np.isin(rows.data["id"], distinct)
     found = np.zeros((len(distinct), len(own)), np.float32)
-    found[np.searchsorted(distinct, rows.data["id"][wanted]), rows.owners()[wanted]] = rows.data["score"][wanted]
+    found[np.searchsorted(distinct, rows.data["id"][wanted]), rows.owners()[wanted]] = rows.data[strength][wanted]
     return found[places] * np.float32(UNIT)
 
 
@@ -89,7 +91,7 @@ def _sum_rows(rows: Rows, items: Ids, weights: Array, count: int) -> tuple[Ids, 
     for position in range(len(items)):
         for at in range(rows.start[items[position]], rows.stop[items[position]]):
             other = rows.data[at]["id"]
-            if other >= count:
+            if other >= count or rows.data[at]["score"] == 0:
                 continue
             if slot[other] == 0:
                 found[filled] = other
@@ -112,7 +114,7 @@ def _link(
         item, support, say, said, met = items[row], 0, 1.0, 0.0, 0
         for at in range(raters.stop[row] - 1, raters.start[row] - 1, -1):
             user, time = raters.data[at]["id"], raters.data[at]["time"]
-            if time == 0 or raters.data[at]["liked"] < 0:
+            if raters.data[at]["liked"] < 0:
                 continue
             first, end, own = histories.start[user], histories.stop[user], user_hashes[user]
             place, beyond, order = first, end, pair_hash(own, item_hashes[item])
@@ -127,13 +129,15 @@ def _link(
                 continue  # the two logs were read either side of a newer event
             for near in range(max(place - WINDOW, first), min(place + WINDOW + 1, end)):
                 entry = entries[near]
-                if near != place and entry["time"] != 0 and entry["liked"] >= 0:
+                if near != place and entry["liked"] >= 0:
                     other, weight = entry["id"], STEP_WEIGHTS[near - place + WINDOW]
                     touched[met] = other
-                    met += sums[other, 0] == 0
-                    sums[other, 0] += weight
+                    met += sums[other, 1] == 0
+                    sums[other, 0] += weight * (time != 0 and entry["time"] != 0)
                     sums[other, 1] += say * weight
-            support, said, say = support + 1, said + say, max(say * RATER_DECAY, 1e-9)
+            said += say
+            if time != 0:
+                support, say = support + 1, max(say * RATER_DECAY, 1e-9)
         for position in range(met):
             other, users = touched[position], 0
             if other < len(counts.start) and counts.stop[other] > counts.start[other]:

@@ -33,6 +33,7 @@ SHORTLIST = 128
 FIRST_GUESS = (0.0, 0.8, 0.3, 0.4, 0.0, 1.0, 1.0)  # the weights of the evidence in choosing the shortlist
 FIRST_GUESS_TREND = 0.6
 GRADES = 255
+FAINTEST = 2.0**-30
 
 
 class Candidates(NamedTuple):
@@ -118,15 +119,16 @@ def _gather(
         if wanted == 0:
             break
         wanted -= place_of(item) > 0
-    strength, end = 0.0, filled[0]
-    for kind in range(EVIDENCE):
-        greatest = np.float32(1e-9)
-        for row in range(1, end):
-            greatest = max(greatest, evidence[row, kind])
-        for row in range(1, end if greatest > 1e-9 else 0):
-            evidence[row, kind] /= greatest
-        strength = greatest * UNIT if kind == SOON else strength
-    return items[1:end], evidence[1:end], strength
+    evidence, greatest = evidence[1 : filled[0]], np.full(EVIDENCE, FAINTEST, np.float32)
+    for row in range(len(evidence)):
+        for kind in range(EVIDENCE):
+            greatest[kind] = max(greatest[kind], evidence[row, kind])
+    for row in range(len(evidence)):
+        for kind in range(EVIDENCE):
+            evidence[row, kind] /= greatest[kind]
+        if greatest[SOON] == FAINTEST:  # only undated events link to the user's items
+            evidence[row, SOON] = evidence[row, LATER] = evidence[row, LATELY]
+    return items[1 : filled[0]], evidence, greatest[SOON] * UNIT
 
 
 @kernel
@@ -176,9 +178,9 @@ def _describe(
             for axis in range(width):
                 recent[axis] += fast * vectors[item, axis]
                 lasting[axis] += slow * vectors[item, axis]
-        if age < SEEDS and item < len(traits):
+        if age < SEEDS and item < traits.shape[1]:
             for trait in range(TRAITS):
-                habits[trait] += habit * traits[item, trait]
+                habits[trait] += habit * traits[trait, item]
             habit_sum += habit
         fast, slow, habit = fast * np.float32(TASTE_DECAYS[0]), slow * np.float32(TASTE_DECAYS[1]), habit * HABIT_DECAY
     recent_size, lasting_size = 1e-9, 1e-9
@@ -196,7 +198,7 @@ def _describe(
             signals[RECENT_TASTE, column] = near / np.sqrt(recent_size)
             signals[LASTING_TASTE, column] = far / np.sqrt(lasting_size)
         for trait in range(TRAITS):
-            signals[FIRST_TRAIT + trait, column] = traits[item, trait]
+            signals[FIRST_TRAIT + trait, column] = traits[trait, item]
         for gap in range(len(COMPARED) if len(entries) else 0):
-            signals[FIRST_GAP + gap, column] = abs(traits[item, COMPARED[gap]] - habits[COMPARED[gap]] / habit_sum)
+            signals[FIRST_GAP + gap, column] = abs(traits[COMPARED[gap], item] - habits[COMPARED[gap]] / habit_sum)
         signals[LENGTH, column], signals[IDLE, column], signals[STRENGTH, column] = circumstances

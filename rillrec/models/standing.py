@@ -21,7 +21,7 @@ DOUBT = 3  # middling ratings that an item's mean starts from
 
 class Standing(NamedTuple):
     clock: int
-    traits: Array  # a row per item. Up to AGE they are logarithms, and counts are relative to the greatest
+    traits: Array  # a column per item. Up to AGE they are logarithms, and counts are relative to the greatest
     lift: Array  # the root of each item's trend, as a share of the greatest
     leaders: Ids  # the most trending items, best first
 
@@ -34,14 +34,15 @@ def _standing(source: Source) -> Standing:
     found = trends(source)
     trend = found.lasting(TREND_EVENTS)
     traits = np.empty((TRAITS, len(trend)), np.float32)
-    traits[:USERS] = *found.counts[list(SCALES)], trend
-    traits[:USERS] += FAINT
+    for trait, counts in enumerate([*(found.counts[scale] for scale in SCALES), trend]):
+        np.add(counts, FAINT, out=traits[trait])
     _from_activity(source.whole(ACTIVITY), found.clock, source.meaning.low, source.meaning.high, traits)
     np.log(traits[:RATING], out=traits[:RATING])
     traits[:AGE] -= traits[:AGE].max(1, keepdims=True, initial=0)
-    present = as_ids(np.flatnonzero(trend))
+    least = np.partition(trend, -LEADERS)[-LEADERS] if len(trend) > LEADERS else 0
+    present = as_ids(np.flatnonzero((trend >= least) & (trend > 0)))
     leaders = present[best(present, trend[present], source.hashes["item"], LEADERS)]
-    return Standing(found.clock, traits.T.copy(), np.sqrt(trend / trend.max(initial=1e-9)), leaders)
+    return Standing(found.clock, traits, np.sqrt(trend / trend.max(initial=1e-9)), leaders)
 
 
 @kernel

@@ -19,6 +19,7 @@ from rillrec.settings import Settings
 MOST_QUERIES, FEWEST_QUERIES = 1500, 50
 STEPS = 10
 PAGE = 10
+FIT_NOISE = 0.02  # two fits to nearly the same events differ by about this share
 DEPTH = 50  # ranks below the first page count too, which makes the comparison less noisy
 
 
@@ -26,6 +27,7 @@ class Judgement(NamedTuple):
     queries: int
     hit_rate: dict[str, float | None]  # at 10, of "candidate", "live" and "popular"; None without queries
     gain: Interval  # the candidate's nDCG at 50, less the live model's
+    slack: float = 0  # the noise of fitting, which that interval leaves out
 
     @property
     def enough(self) -> bool:
@@ -33,7 +35,7 @@ class Judgement(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return not self.enough or self.gain.high >= 0
+        return not self.enough or self.gain.high >= -self.slack
 
 
 def gate(
@@ -56,6 +58,7 @@ def gate(
         len(users),
         {name: float(np.mean(np.array(found) < PAGE)) for name, found in places.items()},
         paired_interval(_gains(places["candidate"]), _gains(places["live"]), np.array(users)),
+        FIT_NOISE * float(_gains(places["live"]).mean()),
     )
 
 

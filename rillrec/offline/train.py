@@ -43,7 +43,8 @@ def train(facts: Facts, settings: Settings, live: Mapping[str, Arrays], progress
         if name not in source.learned and type(model).fit is not Model.fit:
             progress(f"fitting {name}")
             try:
-                fit_models([model], source)
+                if not fit_models([model], source)[name]:
+                    notes.append(f"{name} is left untrained: no events of the kind that it learns from")
             except NotReady as reason:
                 notes.append(f"{name} is left untrained: {reason}")
     learned = {name: arrays for name, arrays in source.learned.items() if arrays}

@@ -1,0 +1,38 @@
+import pytest
+
+from rillrec.events import UNDATED
+from rillrec.models.popularity import Popular, Trending, activity
+from tests.support.catalogue import source_of
+from tests.support.walks import page, scores, walk
+
+DAY = 86_400
+
+
+def crowd(item, users, start, rating=5, step=60):
+    return [walk(f"{item}-{user}", [item], start + step * user, rating)[0] for user in range(users)]
+
+
+def test_popular_counts_users_once_and_not_those_who_dislike():
+    events = crowd(0, 3, 1e9) + crowd(0, 3, 1.1e9) + crowd(1, 5, 1e9, rating=1) + walk("me", [2], rating=3)
+    source = source_of(events)
+    assert scores(source, Popular(), "me", "true") == {"i0": 3, "i2": 1}
+    assert activity(source)[["users", "liked", "disliked", "rating_sum"]].tolist() == [
+        (3, 3, 0, 15),
+        (5, 0, 5, 5),
+        (1, 0, 0, 3),
+    ]
+
+
+def test_trending_prefers_the_recent_and_one_late_event_ages_nothing():
+    events = crowd(0, 60, 1e9) + crowd(1, 20, 1e9 + 90 * DAY) + crowd(2, 30, 1e9 + 90 * DAY) + walk("me", [3])
+    assert page(source_of(events), Popular(), "me") == ["i0", "i2", "i1"]
+    source = source_of(events + walk("other", range(10, 30), 1e9 + 90 * DAY))
+    before = scores(source, Trending(events=30), "me")
+    assert before["i2"] > before["i1"] > before["i0"]
+    late = source_of(events + walk("other", range(10, 30), 1e9 + 90 * DAY) + walk("late", [1], 1.7e9))
+    assert scores(late, Trending(events=30), "me")["i2"] == pytest.approx(before["i2"], rel=0.01)
+
+
+def test_without_dates_trending_is_popular():
+    source = source_of(crowd(0, 2, UNDATED, step=0) + crowd(1, 4, UNDATED, step=0) + walk("me", [2], UNDATED))
+    assert scores(source, Trending(), "me") == scores(source, Popular(), "me") == {"i0": 2, "i1": 4}
