@@ -31,6 +31,7 @@ def main() -> None:
     # Processes are the unit of parallel work here, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that whatever a command started is stopped
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="rillrec")
     except RillrecError as error:

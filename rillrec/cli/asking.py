@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rillrec.cli.output import Json, plain, print_json, print_table, progress, spreadsheet_text
+from rillrec.cli.output import Json, plain, print_json, print_table, progress
 from rillrec.errors import RillrecError
 
 if TYPE_CHECKING:
@@ -135,6 +135,7 @@ def _reasons(entry: "Listed") -> str:
 
 
 def _write_all(source: "Source", request: "ListRequest", json: bool) -> None:
+    from rillrec.files.spreadsheet import as_text
     from rillrec.recommend.lists import recommend_to_all
 
     writer = csv.writer(sys.stdout)
@@ -146,8 +147,8 @@ def _write_all(source: "Source", request: "ListRequest", json: bool) -> None:
             if json:
                 print_json(answer)
                 continue
-            user = spreadsheet_text(answer.user)
+            user = as_text(answer.user)
             writer.writerows(
-                (user, rank, spreadsheet_text(entry.item), entry.score, spreadsheet_text(entry.title), entry.source)
+                (user, rank, as_text(entry.item), entry.score, as_text(entry.title), entry.source)
                 for rank, entry in enumerate(answer.items, request.offset + 1)
             )

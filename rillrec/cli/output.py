@@ -1,4 +1,4 @@
-"""Printing results and progress. Users' text stays text on a terminal and in a spreadsheet."""
+"""Printing results and progress. Users' text stays text on a terminal."""
 
 import re
 import sys
@@ -11,7 +11,6 @@ import typer
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def print_json(answer: Any) -> None:
@@ -24,10 +23,6 @@ def print_json(answer: Any) -> None:
 def plain(value: Any) -> str:
     """Without the characters that a terminal would obey."""
     return _CONTROL.sub(" ", "" if value is None else str(value))
-
-
-def spreadsheet_text(text: str | None) -> str:
-    return f"'{text}" if text and _FORMULA.match(text) else text or ""
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

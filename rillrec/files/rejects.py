@@ -11,6 +11,7 @@ from pathlib import Path
 from rillrec.errors import RillrecError
 from rillrec.files.chunks import Reject
 from rillrec.files.inspection import Reading
+from rillrec.files.spreadsheet import as_text
 
 _MAX_REASONS = 30
 _VALUE_AFTER_FIELD = re.compile(r"""^(\w+) ('.*'|".*"|\[.*|\S+) (?=is |was |spans )""", re.DOTALL)
@@ -45,11 +46,6 @@ def rejects_file(path: Path | None) -> Iterator[Callable[[str, Reject], object]]
         if path.suffix.lower() == ".csv":
             writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
             writer.writerow(_FIELDS)
-            yield lambda name, reject: writer.writerow([_as_text(name), reject.line, *map(_as_text, reject[1:])])
+            yield lambda name, reject: writer.writerow([as_text(name), reject.line, *map(as_text, reject[1:])])
         else:
             yield lambda name, reject: print(json.dumps(dict(zip(_FIELDS, (name, *reject), strict=True))), file=file)
-
-
-def _as_text(cell: str) -> str:
-    """So that a spreadsheet does not run it as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

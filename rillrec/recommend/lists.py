@@ -78,8 +78,12 @@ def rank_users(source: Source, users: Ids, request: ListRequest) -> list[Ranked]
     model, count = get_model(request.model, source.settings), request.offset + request.n
     allowed, caps = allowed_items(source, request), [parse_cap(cap) for cap in request.cap]
     seen, at = request.seen or source.settings.seen, _micros(request.at)
-    source.rows(HISTORY, users)  # one round trip for all
+    # One round trip a table, in place of one a user.
+    items = source.rows(HISTORY, users).take(users, newest=source.caps.history).data["id"]
     source.objects(PEOPLE, users)
+    for table in model.views:
+        if table.key == "item" and table.dtype is not None:
+            source.rows(table, items)
     ready: dict[int, Ranked] = {}
     if isinstance(model, FactorModel) and seen == "false" and not caps:  # one matrix product for many users
         rows = best_lists(model, source, users, allowed, count)
