@@ -1,8 +1,8 @@
 FROM python:3.11-slim
 
-COPY pyproject.toml README.md LICENSE /tmp/source/
+COPY pyproject.toml constraints.txt README.md LICENSE /tmp/source/
 COPY rillrec /tmp/source/rillrec
-RUN pip install --no-cache-dir /tmp/source \
+RUN pip install --no-cache-dir --constraint /tmp/source/constraints.txt /tmp/source \
     && rm -rf /tmp/source \
     && useradd --create-home --uid 10001 rillrec \
     && install -d -o rillrec -g rillrec /home/rillrec/.cache

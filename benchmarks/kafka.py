@@ -6,6 +6,7 @@ python -m benchmarks.kafka [--events 1000000] [--seconds 20]
 import argparse
 import asyncio
 import json
+import os
 import signal
 import tempfile
 import time
@@ -37,23 +38,29 @@ def ratings(count: int, seed: int = 0) -> list[dict]:
     ]
 
 
-async def plain_rate(address: str, topic: str, count: int) -> float:
+def clocks(*pids: int) -> np.ndarray:
+    """Seconds by the wall, and of CPU in these processes. Linux only."""
+    ticks = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13] for pid in pids)
+    return np.array([time.perf_counter(), sum(int(n) for pair in ticks for n in pair) / os.sysconf("SC_CLK_TCK")])
+
+
+async def plain_cost(address: str, topic: str, count: int) -> np.ndarray:
     async with AIOKafkaConsumer(topic, bootstrap_servers=address, auto_offset_reset="earliest") as consumer:
-        began, seen = time.perf_counter(), 0
+        began, seen = clocks(os.getpid()), 0
         while seen < count:
             seen += sum(map(len, (await consumer.getmany(timeout_ms=1000)).values()))
-        return count / (time.perf_counter() - began)
+        return (clocks(os.getpid()) - began) / count
 
 
-def stock_faust(address: str, topic: str, count: int, folder: str, rates) -> None:
+def stock_faust(address: str, topic: str, count: int, folder: str, costs) -> None:
     """Timed from its first event, on raw bytes."""
 
     async def consume(stream) -> None:
         async for seen, _ in stream.enumerate():
             if seen == 0:
-                began = time.perf_counter()
+                began = clocks(os.getpid())
             elif seen == count - 1:
-                rates.put(count / (time.perf_counter() - began))
+                costs.put((clocks(os.getpid()) - began) / count)
 
     async def run() -> None:
         options = {"topic_allow_declare": False, "topic_disable_leader": True, "web_enabled": False}
@@ -65,25 +72,25 @@ def stock_faust(address: str, topic: str, count: int, folder: str, rates) -> Non
     asyncio.run(run())
 
 
-def faust_rate(shop: Deployment, count: int) -> float:
-    rates = SPAWN.Queue()
+def faust_cost(shop: Deployment, count: int) -> np.ndarray:
+    costs = SPAWN.Queue()
     child = SPAWN.Process(
-        target=stock_faust, args=(shop.broker.address, shop.topic("ratings"), count, shop.home, rates)
+        target=stock_faust, args=(shop.broker.address, shop.topic("ratings"), count, shop.home, costs)
     )
     child.start()
     try:
-        return rates.get(timeout=600)
+        return costs.get(timeout=600)
     finally:
         child.kill()
 
 
-def worker_rate(shop: Deployment, count: int) -> float:
-    """The worker is ready, and held while the topic fills. Timed from when it is let go."""
+def worker_cost(shop: Deployment, count: int) -> np.ndarray:
+    """The worker was held while the topic filled. Timed from when it is let go, rejoining its group included."""
     [worker] = shop.workers
-    began = time.perf_counter()
+    began = clocks(worker.pid, shop.server.process.pid)
     worker.send_signal(signal.SIGCONT)
     eventually(lambda: shop.store.counters().applied >= count, 600)
-    return count / (time.perf_counter() - began)
+    return (clocks(worker.pid, shop.server.process.pid) - began) / count
 
 
 async def publishing_delays(shop: Deployment, lists: dict, seconds: float) -> list[float]:
@@ -122,17 +129,13 @@ def round_trips(shop: Deployment, wait: bool) -> list[float]:
 
 
 def idle_share(pid: int, seconds: float = 10) -> float:
-    """Of one core, for a process and its children. Linux only."""
-    tasks = Path(f"/proc/{pid}/task")
-    family = [pid, *(child for file in tasks.glob("*/children") for child in file.read_text().split())]
-
-    def used() -> float:
-        files = (file for member in family for file in Path(f"/proc/{member}/task").glob("*/schedstat"))
-        return sum(int(file.read_text().split()[0]) for file in files) / 1e9
-
-    before = used()
+    """Of one core, for a process and its children."""
+    children = (child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split())
+    family = [pid, *map(int, children)]
+    before = clocks(*family)
     time.sleep(seconds)
-    return (used() - before) / seconds
+    wall, used = clocks(*family) - before
+    return used / wall
 
 
 def show_delays(what: str, seconds: list[float]) -> None:
@@ -150,13 +153,15 @@ def measure(shop: Deployment, events: int, seconds: float) -> None:
 
     shop.workers[0].send_signal(signal.SIGSTOP)
     shop.kafka.produce((shop.topic("ratings"), event["user"].encode(), event) for event in ratings(events))
-    rates = {
-        "plain aiokafka, reading only": asyncio.run(plain_rate(shop.broker.address, shop.topic("ratings"), events)),
-        "a stock Faust agent that does nothing": (stock := faust_rate(shop, min(events, FAUST_EVENTS))),
-        "rillrec worker, applied in Redis": worker_rate(shop, events),
+    costs = {
+        "plain aiokafka, reading only": asyncio.run(plain_cost(shop.broker.address, shop.topic("ratings"), events)),
+        "a stock Faust agent that does nothing": (stock := faust_cost(shop, min(events, FAUST_EVENTS))),
+        "rillrec worker and Redis, applied": worker_cost(shop, events),
     }
-    for name, rate in rates.items():
-        print(f"{name:44}{rate:10,.0f} events a second, {rate / stock:.1f} times Faust", flush=True)
+    for name, cost in costs.items():
+        (wall, used), (faster, leaner) = cost, stock / cost
+        line = f"{1 / wall:10,.0f} events a second ({faster:.1f}x), {used * 1e6:.1f} µs of CPU each ({leaner:.1f}x)"
+        print(f"{name:44}{line}", flush=True)
 
     shop.settle(full=True)
     delays = asyncio.run(publishing_delays(shop, shop.last_lists(), seconds))
