@@ -18,7 +18,7 @@ REQUESTS = 5000
 
 
 def beside_als(product, workload):
-    """Each server has the first core, which rillrec shares with its Redis and its idle worker. Clients have the second."""
+    """Each server has the first core, which rillrec shares with its Redis and worker. Clients have the second."""
     paths = [f"/v1/recommendations?user={user}" for user in workload.active_users(2 * REQUESTS)]
     with _pinned(family(product.processes[0].pid)):
         ours = _load(product.port, paths)

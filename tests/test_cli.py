@@ -44,6 +44,16 @@ def test_reading_commands_work_without_up(loaded):
     )
 
 
+def test_a_running_server_gives_commands_the_same_answers(loaded):
+    questions = [["recommend", "u0", "--explain", "--exclude", "i2"], ["similar", "i0", "i2"], ["profile", "u0"]]
+    alone = [loaded.json(*question) for question in questions]
+    server = loaded.up("serve")
+    assert [loaded.json(*question) for question in questions] == alone
+    assert loaded.run("profile", "nobody").stderr == "rillrec: unknown user 'nobody'\n"
+    assert 'rillrec_request_seconds_count{path="/v1/profile"} 2.0' in loaded.http.get("/metrics").text
+    loaded.stop(server)
+
+
 def test_all_lists_as_csv_that_a_spreadsheet_reads_as_text(loaded):
     rows = list(csv.DictReader(io.StringIO(loaded.must("recommend", "--all", "-n", 30, "--seen", "true"))))
     assert len(rows) == 40 * 30

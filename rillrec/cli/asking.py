@@ -2,17 +2,15 @@
 
 import csv
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import Annotated, Any
 
 import typer
 
 from rillrec.cli.output import Json, plain, print_json, print_table, progress
 from rillrec.errors import RillrecError
-
-if TYPE_CHECKING:
-    from rillrec.models.source import Source
-    from rillrec.recommend.lists import Listed
-    from rillrec.recommend.requests import ListRequest
 
 Count = Annotated[int, typer.Option("-n", "--n", help="How many to list.")]
 Offset = Annotated[int, typer.Option(help="How many to skip.")]
@@ -41,24 +39,13 @@ def recommend(
     json: Json = False,
 ) -> None:
     """List items for a user."""
-    given = dict(locals())
-    from rillrec.cli.connect import connected
-    from rillrec.models.needs import prepare
-    from rillrec.recommend import lists
-    from rillrec.recommend.requests import ListRequest, read_request
-
+    fields = _request_fields(locals())
     if everyone == bool(user or recent):
         raise RillrecError("name a USER or --recent items, or else give --all")
-    if everyone and explain:
-        raise RillrecError("--explain is for one user, not --all")
-    request = read_request(ListRequest, given)
-    with connected() as service:
-        service.finish_leftovers()
-        prepare([model], service.settings)
-        if everyone:
-            return _write_all(service.source, request, json)
-        answer = lists.recommend(service.source, request)
-    return print_json(answer) if json else print_items(answer.items, offset)
+    if everyone:
+        return _write_all(fields, json)
+    answer = _ask("recommendations", fields, "ListRequest", "lists:recommend")
+    return print_json(answer) if json else print_items(answer["items"], offset)
 
 
 def similar(
@@ -74,16 +61,8 @@ def similar(
     json: Json = False,
 ) -> None:
     """List items like the given ones."""
-    given = dict(locals())
-    from rillrec.cli.connect import connected
-    from rillrec.recommend.requests import SimilarItemsRequest, read_request
-    from rillrec.recommend.similar import similar_items
-
-    request = read_request(SimilarItemsRequest, given)
-    with connected() as service:
-        service.finish_leftovers()
-        answer = similar_items(service.source, request)
-    return print_json(answer) if json else print_items(answer.items, offset)
+    answer = _ask("similar-items", _request_fields(locals()), "SimilarItemsRequest", "similar:similar_items")
+    return print_json(answer) if json else print_items(answer["items"], offset)
 
 
 def profile(
@@ -93,56 +72,89 @@ def profile(
     json: Json = False,
 ) -> None:
     """Show what is known of a user."""
-    from rillrec.cli.connect import connected
-    from rillrec.recommend import profile as profiles
-    from rillrec.recommend.requests import ProfileRequest, read_request
-
-    request = read_request(ProfileRequest, {"user": user, "n": 20 if n is None and not json else n, "offset": offset})
-    with connected() as service:
-        service.finish_leftovers()
-        found = profiles.profile(service.source, request)
+    fields = {"user": user, "n": 20 if n is None and not json else n, "offset": offset}
+    found = _ask("profile", fields, "ProfileRequest", "profile:profile")
     if json:
         return print_json(found)
-    sheep = ", a gray sheep" if found.gray_sheep else ""
-    lines: dict[str, Any] = {
-        "User": f"{found.user}, with {found.history_total:,} items",
-        "Degree": f"{found.degree:,} (centrality {found.centrality:.3f}){sheep}",
-        "Attributes": ", ".join(f"{name}={value}" for name, value in found.attributes.items()),
-        "Interests": ", ".join(found.interests),
-        "Keywords": ", ".join(found.keywords),
-        "Clusters": "; ".join(" ".join(cluster.keywords[:3]) for cluster in found.interest_clusters),
-        "Tags": ", ".join(dict.fromkeys(tag.tag for tag in found.tags)),
+    sheep = ", a gray sheep" if found["gray_sheep"] else ""
+    lines = {
+        "User": f"{found['user']}, with {found['history_total']:,} items",
+        "Degree": f"{found['degree']:,} (centrality {found['centrality']:.3f}){sheep}",
+        "Attributes": ", ".join(f"{name}={value}" for name, value in found["attributes"].items()),
+        "Interests": ", ".join(found["interests"]),
+        "Keywords": ", ".join(found["keywords"]),
+        "Clusters": "; ".join(" ".join(cluster["keywords"][:3]) for cluster in found["interest_clusters"]),
+        "Tags": ", ".join(dict.fromkeys(tag["tag"] for tag in found["tags"])),
     }
     print("".join(f"{label + ':':12}{plain(text)}\n" for label, text in lines.items() if text))
-    rows = ((f"{e.time:%Y-%m-%d %H:%M}", e.item, e.rating, e.actions or None, e.title) for e in found.history)
-    return print_table(["time (UTC)", "item", "rating", "actions", "title"], rows)
+    rows = ((e["time"], e["item"], e["rating"], e["actions"] or None, e["title"]) for e in found["history"])
+    return print_table(["time", "item", "rating", "actions", "title"], rows)
 
 
-def print_items(items: "list[Listed]", offset: int = 0) -> None:
+def print_items(items: list[dict[str, Any]], offset: int = 0) -> None:
     if not items:
         print("There are no items to list.", file=sys.stderr)
     rows = (
-        (rank, entry.item, entry.title, f"{entry.score:.3f}", entry.source, _reasons(entry))
+        (
+            rank,
+            entry["item"],
+            entry["title"],
+            f"{entry['score']:.3f}",
+            entry["source"],
+            _reasons(**entry.get("because", {})),
+        )
         for rank, entry in enumerate(items, offset + 1)
     )
     print_table(["#", "item", "title", "score", "source", "because"], rows)
 
 
-def _reasons(entry: "Listed") -> str:
-    if entry.because is None:
-        return ""
-    return "; ".join([*(own.title or own.item for own in entry.because.items), *entry.because.keywords])
+def _reasons(items: Sequence[dict[str, Any]] = (), keywords: Sequence[str] = ()) -> str:
+    return "; ".join([*(own["title"] or own["item"] for own in items), *keywords])
 
 
-def _write_all(source: "Source", request: "ListRequest", json: bool) -> None:
+def _request_fields(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if name not in ("json", "everyone")}
+
+
+def _ask(call: str, fields: dict[str, Any], request_type: str, answerer: str) -> dict[str, Any]:
+    """From a running server, or else here. The last two name what to import from `recommend` in that case."""
+    import msgspec
+
+    from rillrec.cli.shortcut import ask_server
+    from rillrec.settings import load_settings
+
+    if (answer := ask_server(load_settings(), call, fields)) is not None:
+        return answer
+    from rillrec.recommend.requests import read_request
+
+    request = read_request(resolve_name(f"rillrec.recommend.requests:{request_type}"), fields)
+    with _current_source(fields.get("model")) as source:
+        return msgspec.to_builtins(resolve_name(f"rillrec.recommend.{answerer}")(source, request))
+
+
+@contextmanager
+def _current_source(model: str | None) -> Iterator[Any]:
+    from rillrec.cli.connect import connected
+    from rillrec.models.needs import prepare
+
+    with connected() as service:
+        prepare([model] if model else [], service.settings)
+        service.finish_leftovers()
+        yield service.source
+
+
+def _write_all(fields: dict[str, Any], json: bool) -> None:
     from rillrec.files.spreadsheet import as_text
     from rillrec.recommend.lists import recommend_to_all
+    from rillrec.recommend.requests import ListRequest, read_request
 
-    writer = csv.writer(sys.stdout)
-    if not json:
-        writer.writerow(["user", "rank", "item", "score", "title", "source"])
-    with progress() as say:
+    request, writer = read_request(ListRequest, fields), csv.writer(sys.stdout)
+    if request.explain:
+        raise RillrecError("--explain is for one user, not --all")
+    with _current_source(request.model) as source, progress() as say:
         say("Ranking for every user")
+        if not json:
+            writer.writerow(["user", "rank", "item", "score", "title", "source"])
         for answer in recommend_to_all(source, request):
             if json:
                 print_json(answer)

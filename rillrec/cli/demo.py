@@ -74,13 +74,15 @@ def _events(films: Any) -> "Iterator[Event]":
 
 
 def _show_a_newcomer(service: "Service") -> None:
+    from msgspec import to_builtins
+
     from rillrec.events import Forget, Rating
     from rillrec.recommend.lists import recommend, titled
     from rillrec.recommend.requests import ListRequest
 
     request = ListRequest(user="newcomer", n=5)
     print("\nSomeone new gets what is trending:")
-    print_items(recommend(service.source, request).items)
+    print_items(to_builtins(recommend(service.source, request).items))
     for item in NEWCOMER_LIKES:
         began = time.perf_counter()
         positions = service.send([Rating(request.user, item, 5, time=time.time())])
@@ -89,6 +91,6 @@ def _show_a_newcomer(service: "Service") -> None:
         listed = recommend(source, request).items
         took = (time.perf_counter() - began) * 1000
         print(f"\nThey give 5 stars to {titled(source, [source.item_numbers[item]])[0].title}. {took:.0f} ms later:")
-        print_items(listed)
+        print_items(to_builtins(listed))
     service.send([Forget(request.user, time=time.time())])
     service.settle()

@@ -15,6 +15,7 @@ from multiprocessing.process import BaseProcess
 import redis
 
 from rillrec.cli.connect import connected, redis_url
+from rillrec.cli.shortcut import offered
 from rillrec.errors import RillrecError
 from rillrec.models.wordnet_setup import wordnet_in_background
 from rillrec.offline.compiling import compile_once
@@ -41,7 +42,7 @@ def run_server(settings: Settings, with_worker: bool) -> None:
         compile_once()
         url = stack.enter_context(redis_url(settings))
         service = stack.enter_context(connected(settings, url, helps=False))
-        monitor = Monitor(service)
+        shortcuts, monitor = stack.enter_context(offered(settings)), Monitor(service)
         retrains = stack.enter_context(closing(Retrains(service.store, partial(connected, settings, url))))
         if with_worker:
             stack.enter_context(_supervised(partial(_work, partial(connected, settings, url, helps=False))))
@@ -52,10 +53,12 @@ def run_server(settings: Settings, with_worker: bool) -> None:
         stack.enter_context(_every(5, monitor.status))
         stack.callback(_ignore_signals)
         stack.callback(service.stop_waiting)
-        _serve(service, monitor, retrains, listener, with_worker)
+        _serve(service, monitor, retrains, [listener, *shortcuts], with_worker)
 
 
-def _serve(service: Service, monitor: Monitor, retrains: Retrains, listener: socket.socket, with_worker: bool) -> None:
+def _serve(
+    service: Service, monitor: Monitor, retrains: Retrains, listeners: list[socket.socket], with_worker: bool
+) -> None:
     import uvicorn
 
     from rillrec.web.app import create_app
@@ -72,7 +75,7 @@ def _serve(service: Service, monitor: Monitor, retrains: Retrains, listener: soc
     sys.setswitchinterval(0.001)  # a thread that decodes events must not hold up reads
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     print(f"rillrec is ready at http://{host}:{settings.port}", file=sys.stderr)
-    uvicorn.Server(config).run([listener])
+    uvicorn.Server(config).run(listeners)
 
 
 def _bound(settings: Settings) -> socket.socket:
