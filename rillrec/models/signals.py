@@ -27,7 +27,7 @@ REMEMBERED = 200  # those that make up their taste, and that may be offered agai
 SEQUENCE_DECAYS = (0.5, 0.8, 0.95)  # for NEXT, SOON and LATER: what an item counts for, beside the one after it
 TASTE_DECAYS = (0.75, 0.98)
 LATELY_DECAY = 0.9
-HABIT_DECAY = 0.85
+HABIT_DECAY = 0.6  # for the traits that the user has been choosing
 TRENDING = 50  # candidates that are there for their trend alone
 SHORTLIST = 128
 FIRST_GUESS = (0.0, 0.8, 0.3, 0.4, 0.0, 1.0, 1.0)  # the weights of the evidence in choosing the shortlist
@@ -178,9 +178,9 @@ def _describe(
             for axis in range(width):
                 recent[axis] += fast * vectors[item, axis]
                 lasting[axis] += slow * vectors[item, axis]
-        if age < SEEDS and item < traits.shape[1]:
+        if age < SEEDS and item < len(traits):
             for trait in range(TRAITS):
-                habits[trait] += habit * traits[trait, item]
+                habits[trait] += habit * traits[item, trait]
             habit_sum += habit
         fast, slow, habit = fast * np.float32(TASTE_DECAYS[0]), slow * np.float32(TASTE_DECAYS[1]), habit * HABIT_DECAY
     recent_size, lasting_size = 1e-9, 1e-9
@@ -198,7 +198,7 @@ def _describe(
             signals[RECENT_TASTE, column] = near / np.sqrt(recent_size)
             signals[LASTING_TASTE, column] = far / np.sqrt(lasting_size)
         for trait in range(TRAITS):
-            signals[FIRST_TRAIT + trait, column] = traits[trait, item]
+            signals[FIRST_TRAIT + trait, column] = traits[item, trait]
         for gap in range(len(COMPARED) if len(entries) else 0):
-            signals[FIRST_GAP + gap, column] = abs(traits[COMPARED[gap], item] - habits[COMPARED[gap]] / habit_sum)
+            signals[FIRST_GAP + gap, column] = abs(traits[item, COMPARED[gap]] - habits[COMPARED[gap]] / habit_sum)
         signals[LENGTH, column], signals[IDLE, column], signals[STRENGTH, column] = circumstances

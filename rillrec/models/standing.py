@@ -21,7 +21,7 @@ DOUBT = 3  # middling ratings that an item's mean starts from
 
 class Standing(NamedTuple):
     clock: int
-    traits: Array  # a column per item. Up to AGE they are logarithms, and counts are relative to the greatest
+    traits: Array  # a row per item. Up to AGE they are logarithms, and counts are relative to the greatest
     lift: Array  # the root of each item's trend, as a share of the greatest
     leaders: Ids  # the most trending items, best first
 
@@ -42,7 +42,7 @@ def _standing(source: Source) -> Standing:
     least = np.partition(trend, -LEADERS)[-LEADERS] if len(trend) > LEADERS else 0
     present = as_ids(np.flatnonzero((trend >= least) & (trend > 0)))
     leaders = present[best(present, trend[present], source.hashes["item"], LEADERS)]
-    return Standing(found.clock, traits, np.sqrt(trend / trend.max(initial=1e-9)), leaders)
+    return Standing(found.clock, traits.T.copy(), np.sqrt(trend / trend.max(initial=1e-9)), leaders)
 
 
 @kernel
