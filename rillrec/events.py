@@ -45,7 +45,7 @@ class Action(Timed, tag="action"):
     user: Id
     item: Id
     action: Word
-    count: Annotated[float, Meta(gt=0, le=1e12)] = 1
+    count: Annotated[float, Meta(ge=1e-6, le=1e12)] = 1
 
 
 class Retract(Timed, tag="retract"):
@@ -153,7 +153,7 @@ def epoch_seconds(time: float | str) -> float:
 def time_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except Exception:  # the name is looked up as a path and as a module, and either may raise anything
         raise ValueError(f"unknown timezone {name!r}; use a name such as Europe/Paris") from None
 
 

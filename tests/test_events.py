@@ -57,6 +57,7 @@ def test_undated_events_keep_the_order_of_their_body():
         (with_fields(type="action", action="poke"), "unknown action"),
         (with_fields(type="action", action="view", count=0), "count"),
         (with_fields(type="user", timezone="Mars/Olympus"), "timezone"),
+        (with_fields(type="user", timezone="__init__/x"), "timezone"),
         (with_fields(type="user", timezone="../../etc/passwd"), "timezone"),
         (with_fields(type="item", attributes={"deep": {"er": 1}}), "attributes"),
         (with_fields(type="item", attributes={str(n): "x" * 4000 for n in range(100)}), "at most"),

@@ -36,5 +36,7 @@ def main() -> None:
         app(prog_name="rillrec")
     except RillrecError as error:
         sys.exit(f"rillrec: {error}")
+    except UnicodeEncodeError:
+        sys.exit("rillrec: an argument is not valid UTF-8")
     except OSError as error:
         sys.exit(f"rillrec: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")

@@ -52,7 +52,6 @@ def run_server(settings: Settings, with_worker: bool) -> None:
         stack.enter_context(_every(1, monitor.ping))
         stack.enter_context(_every(5, monitor.status))
         stack.callback(_ignore_signals)
-        stack.callback(service.stop_waiting)
         _serve(service, monitor, retrains, [listener, *shortcuts], with_worker)
 
 
@@ -75,7 +74,13 @@ def _serve(
     sys.setswitchinterval(0.001)  # a thread that decodes events must not hold up reads
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     print(f"rillrec is ready at http://{host}:{settings.port}", file=sys.stderr)
-    uvicorn.Server(config).run(listeners)
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            service.stop_waiting()  # those who wait get a 503, and are not cut off
+            await super().shutdown(sockets)
+
+    Server(config).run(listeners)
 
 
 def _bound(settings: Settings) -> socket.socket:

@@ -31,7 +31,9 @@ RECORD = np.dtype(
     ]
 )
 NOBODY = -1
-LINK = np.dtype([("time", "<i8"), ("user", "<i4"), ("into", "<i4")])  # a merge; into NOBODY, a forget
+LINK = np.dtype(  # a merge; into NOBODY, a forget
+    [("time", "<i8"), ("known", "<i8"), ("user", "<i4"), ("into", "<i4")]  # known: the earlier of time and arrival
+)
 
 
 class Note(msgspec.Struct, array_like=True, gc=False):
@@ -100,11 +102,6 @@ def encode_batch(events: Sequence[Event], arrivals: Array, intern: Intern) -> Ba
     )
 
 
-def known_times(records: Array) -> Array:
-    """What a forget compares: a clock that runs ahead must not save an event from it."""
-    return records["time"] - records["lead"].astype(np.int64) * 1000
-
-
 def _content(event: Rating | Action | Tag | Retract) -> tuple[int, int, float]:
     if isinstance(event, Action):
         return ACTION, text_hash(event.action)[0], event.count
@@ -119,14 +116,15 @@ def _links(events: Sequence[Event], times: Array, known: Array, intern: Intern) 
     found: list[tuple[int, str | bytes, str | bytes | None]] = []
     for at, event in enumerate(events):
         if isinstance(event, Merge):
-            found.append((known[at], event.user, event.into))
+            found.append((at, event.user, event.into))
         elif isinstance(event, Forget):
-            found.append((times[at], event.user, None))
+            found.append((at, event.user, None))
         elif isinstance(event, Tombstone):
-            found.append((times[at], bytes.fromhex(event.digest), bytes.fromhex(event.into_digest or "") or None))
+            found.append((at, bytes.fromhex(event.digest), bytes.fromhex(event.into_digest or "") or None))
     links = np.zeros(len(found), LINK)
     if found:
-        links["time"] = [time for time, _, _ in found]
+        positions = [at for at, _, _ in found]
+        links["time"], links["known"] = times[positions], known[positions]
         links["user"] = intern("user", [user for _, user, _ in found])
         links["into"] = NOBODY
         merges = as_ids([at for at, (_, _, into) in enumerate(found) if into])

@@ -4,7 +4,7 @@ import numpy as np
 
 from rillrec.facts import notes
 from rillrec.facts.history import ENTRY, resolve
-from rillrec.facts.records import TAG, Key, Note, known_times
+from rillrec.facts.records import TAG, Key, Note
 from rillrec.facts.rows import Array, Ids, Rows, as_ids
 from rillrec.models.source import Source, Table
 
@@ -20,7 +20,7 @@ def standing_records(source: Source, key: Key, ids: Ids) -> Rows:
         return attributed(source, source.records(key, ids))
     members = identities.members(ids)
     logs = source.records("user", members.data)
-    logs = logs.keep(known_times(logs.data) > identities.floors(members.data)[logs.owners()])
+    logs = logs.keep(identities.spared_records(members.data[logs.owners()], logs.data))
     bounds = np.append(logs.start, len(logs.data))
     return Rows(bounds[members.start], bounds[members.stop], logs.data)
 
@@ -29,7 +29,7 @@ def attributed(source: Source, item_logs: Rows) -> Rows:
     """Without erased records, and with the others under the user that they now belong to."""
     if not len(source.identities.links):
         return item_logs
-    item_logs = item_logs.keep(known_times(item_logs.data) > source.identities.floors(item_logs.data["id"]))
+    item_logs = item_logs.keep(source.identities.spared_records(item_logs.data["id"], item_logs.data))
     item_logs.data["id"] = source.identities.roots(item_logs.data["id"])
     return item_logs
 
@@ -40,11 +40,10 @@ def resolved(source: Source, key: Key, ids: Ids, logs: Rows, before: Array | Non
 
 def user_notes(source: Source, users: Ids) -> list[list[Note]]:
     members = source.identities.members(users)
-    floors = source.identities.floors(members.data)
     found: list[list[Note]] = [[] for _ in range(len(users))]
-    for owner, floor, log in zip(members.owners(), floors, source.notes("user", members.data), strict=True):
+    for owner, member, log in zip(members.owners(), members.data, source.notes("user", members.data), strict=True):
         if log:
-            found[owner] += [note for note in notes.read_notes(log) if note.known > floor]
+            found[owner] += source.identities.spared_notes(member, notes.read_notes(log))
     return found
 
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from rillrec.events import Action, Event, Merge, Rating, Retract, Tag, Tombstone, User
 from rillrec.facts.history import compact
-from rillrec.facts.identity import NEVER
 from rillrec.facts.notes import compact_notes, read_notes, tag_texts
-from rillrec.facts.records import ACTION, MICROS, NOBODY, RATING, RETRACT, TAG, known_times, text_hash
+from rillrec.facts.records import ACTION, MICROS, NOBODY, RATING, RETRACT, TAG, text_hash
 from rillrec.facts.rows import Array, Ids, as_ids
 from rillrec.recommend.profile import as_given
 from rillrec.store.source import RedisSource
@@ -35,8 +34,12 @@ def _links(source: RedisSource) -> Iterator[Event]:
     identities = source.identities
     links, digests = identities.links, source.store.user_digests()
     users, into = as_ids(links["user"]), as_ids(np.where(links["into"] == NOBODY, links["user"], links["into"]))
-    erased = links["time"] <= np.maximum(identities.floors(users), identities.floors(into))
-    columns = links.tolist(), erased, source.user_names(users), source.user_names(into)
+    columns = (
+        links[["time", "user", "into"]].tolist(),
+        ~identities.standing_links(),
+        source.user_names(users),
+        source.user_names(into),
+    )
     for (time, user, other), hidden, name, other_name in dict.fromkeys(zip(*columns, strict=True)):
         if hidden or name is None or other_name is None:
             yield Tombstone(digests(user), None if other == NOBODY else digests(other), time=time / MICROS)
@@ -45,13 +48,12 @@ def _links(source: RedisSource) -> Iterator[Event]:
 
 
 def _of_users(source: RedisSource, users: Ids, actions: dict[int, str]) -> Iterator[Event]:
-    logs, floors = source.records("user", users), source.identities.floors(users)
+    logs, identities = source.records("user", users), source.identities
+    logs = logs.keep(identities.spared_records(users[logs.owners()], logs.data))
     for at, (name, log) in enumerate(zip(source.user_names(users), source.notes("user", users), strict=True)):
         if name is None:
             continue
-        records, notes = logs.row(at), [note for note in read_notes(log) if note.known > floors[at]]
-        if floors[at] != NEVER:
-            records = records[known_times(records) > floors[at]]
+        records, notes = logs.row(at), identities.spared_notes(users[at], read_notes(log))
         yield from (note.event for note in compact_notes(notes) if isinstance(note.event, User))
         yield from _of_records(source, name, compact(records), actions, tag_texts(notes))
 

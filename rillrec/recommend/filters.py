@@ -19,6 +19,7 @@ from rillrec.models.tally import known_items
 
 GENRE = "genre"
 _CLAUSE = re.compile(r"([^<>=!]+)(<=|>=|!=|=|<|>)(.*)", re.DOTALL)
+_CODE = re.compile(r"\s*(0\d+|\d{16,})\s*")  # a float would lose its zeros or its last digits
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Value = str | float
@@ -40,7 +41,8 @@ class Column(NamedTuple):
     """One attribute, or the genres, over the catalogue."""
 
     holders: dict[Value, Ids]
-    numbers: Array  # NaN where an item has none
+    least: Array  # of each item's numbers; NaN where it has none
+    greatest: Array
 
 
 class Cap(NamedTuple):
@@ -66,7 +68,8 @@ def narrowed(source: Source, allowed: Array, filters: Filters) -> Array:
         elif sign == "!=":
             allowed[holders(source, name, comparable(text))] = False
         else:
-            allowed &= _ORDERINGS[sign](_column(source, name).numbers, float(text))
+            column = _column(source, name)
+            allowed &= _ORDERINGS[sign](column.least if "<" in sign else column.greatest, float(text))
     for name, texts in wanted.items():
         allowed &= mask_of(source, *(holders(source, name, comparable(text)) for text in texts))
     if filters.among:
@@ -92,8 +95,8 @@ def parse_cap(text: str) -> Cap:
 
 
 def comparable(value: Any) -> Value:
-    """Letter case does not matter, and 20, 20.0 and "20" are one value. "007" is a code, not a number."""
-    if not isinstance(value, bool) and not (isinstance(value, str) and re.match(r"\s*0\d", value)):
+    """Letter case does not matter, and 20, 20.0 and "20" are one value. A code such as "007" is not a number."""
+    if not isinstance(value, bool) and not _CODE.fullmatch(str(value)):
         with suppress(ValueError, OverflowError):
             if np.isfinite(number := float(value)):
                 return number
@@ -131,11 +134,11 @@ def _column(source: Source, name: str) -> Column:
 
 def _build_column(source: Source, name: str) -> Column:
     found: dict[Value, list[int]] = defaultdict(list)
-    numbers = np.full(source.count("item"), np.nan)
+    least, greatest = np.full((2, source.count("item")), np.nan)
     for item, listing in enumerate(source.objects(LISTINGS)):
         if name in listing.attributes or (name == GENRE and listing.genres):
             for value in values_of(listing, name):
                 found[value].append(item)
                 if isinstance(value, float):
-                    numbers[item] = np.fmin(numbers[item], value)
-    return Column({value: as_ids(items) for value, items in found.items()}, numbers)
+                    least[item], greatest[item] = min(value, least[item]), max(value, greatest[item])  # NaN loses
+    return Column({value: as_ids(items) for value, items in found.items()}, least, greatest)

@@ -57,7 +57,7 @@ class Counters(msgspec.Struct):
     sweep_cursor: int = 0
     queued: int = 0  # batches of lists; `published` of them are on the topic
     published: int = 0
-    erased: int = 0  # `planned`, in the last round that erased; `scrubbed` once the files hold none of it
+    erased: int = 0  # `planned`, in the last finished round that erased; `scrubbed` once the files hold none of it
     scrubbed: int = 0
     queued_by_erasure: int = 0
     trained_on: int = 0  # `applied`, when the last retrain began

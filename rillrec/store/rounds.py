@@ -71,6 +71,10 @@ class Claim:
     def drop_name(self, user: int, link_bytes_seen: int) -> None:
         self._add("DROP_NAME", user, link_bytes_seen)
 
+    def drop_dead_letter(self, stored: bytes) -> None:
+        self._add("LREM", self._keys.dead_letters, 1, stored)
+        self.add_to("dead_letters", -1)
+
     def queue(self, messages: Sequence[Message]) -> None:
         if messages:
             self._add("QUEUE", msgspec.msgpack.encode(messages))

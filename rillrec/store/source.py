@@ -8,7 +8,7 @@ import numpy as np
 from rillrec.events import Scale
 from rillrec.facts.history import ENTRY
 from rillrec.facts.identity import NEVER, Identities
-from rillrec.facts.records import LINK, RECORD, Key, digest, hashes_of
+from rillrec.facts.records import RECORD, Key, digest, hashes_of
 from rillrec.facts.rows import Array, Ids, Rows, as_ids
 from rillrec.models.source import Source, Table
 from rillrec.models.tables import HISTORY, OTHER, RATERS, attributed, resolved
@@ -180,7 +180,7 @@ class RedisSource(Source):
 
     def _relink(self, links: bytes) -> None:
         before = self.identities
-        self.links, self.identities = links, Identities(np.frombuffer(links, LINK), self.hashes["user"])
+        self.links, self.identities = links, Identities.of_log(links, self.hashes["user"])
         self._drop(Change("rewritten", "user", as_ids(self.identities.differing(before)).tobytes()))
 
     def _start_afresh(self) -> None:

@@ -4,6 +4,7 @@ Faust's own consumer is not used: it costs over 100 µs an event, and acknowledg
 """
 
 import asyncio
+import gc
 import logging
 import secrets
 import signal
@@ -153,4 +154,6 @@ def run_worker(connect: Connect, stop_on: tuple[signal.Signals, ...] = (signal.S
     with connect() as service, tempfile.TemporaryDirectory() as scratch:
         mark_if_settings_changed(service.store)
         made_up_source(service.settings)  # loads the loops that group a batch
+        gc.freeze()
+        gc.set_threshold(200_000)  # a batch's records are freed by their counts; collecting only walks them
         asyncio.run(work(service, scratch))

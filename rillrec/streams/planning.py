@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rillrec.facts.identity import NEVER, Identities
-from rillrec.facts.records import LINK, TAG, Key, digest
+from rillrec.facts.records import TAG, Key, digest
 from rillrec.facts.rows import NO_IDS, Ids
 from rillrec.models.registry import model_views
 from rillrec.models.source import Table
@@ -67,7 +67,7 @@ class Plan:
             return NO_IDS
         relinked = NO_IDS
         if planned_link_bytes < len(source.links):
-            before = Identities(np.frombuffer(source.links[:planned_link_bytes], LINK), source.hashes["user"])
+            before = Identities.of_log(source.links[:planned_link_bytes], source.hashes["user"])
             relinked = distinct(identities.differing(before))
         self.add("user", relinked)
         self.add("user", identities.roots(self.noted["user"]))

@@ -3,15 +3,18 @@
 import msgspec
 import numpy as np
 
+from rillrec.decoding import decode_event
 from rillrec.facts.history import compact
+from rillrec.facts.identity import Identities
 from rillrec.facts.notes import compact_notes, read_notes, write_notes
-from rillrec.facts.records import RECORD, Key, known_times
-from rillrec.facts.rows import Ids, as_ids
+from rillrec.facts.records import MICROS, RECORD, Key
+from rillrec.facts.rows import Ids, Rows, as_ids
 from rillrec.models.tables import HISTORY, RATERS
 from rillrec.store.messages import distinct
 from rillrec.store.rounds import Claim
 from rillrec.store.source import RedisSource
 from rillrec.streams.lists import LISTS
+from rillrec.transport.base import DeadLetter
 
 LOGS_PER_WRITE = 500
 WORTH_COMPACTING = 0.8  # of its size, at most, is left
@@ -19,33 +22,32 @@ WORTH_COMPACTING = 0.8  # of its size, at most, is left
 
 def erase(source: RedisSource, claim: Claim, users: Ids) -> None:
     """Removes what forgets cover. A user's own log goes last, since after a crash it says which items to visit."""
-    keys, identities = source.store.keys, source.identities
+    keys, counters = source.store.keys, source.store.counters()
+    # As the round was planned. A later forget needs the logs as they are, to plan its own.
+    identities = Identities.of_log(source.links[: counters.planned_link_bytes], source.hashes["user"])
     logs, notes = source.logs(keys.records("user"), users), source.notes("user", users)
-    floors = identities.floors(users)
-    records = [np.frombuffer(log, RECORD) for log in logs]
-    covered = [known_times(own) <= floor for own, floor in zip(records, floors, strict=True)]
-    _erase_from_items(source, claim, distinct(*(own["id"][gone] for own, gone in zip(records, covered, strict=True))))
+    records = Rows.of_bytes(logs, RECORD)
+    spared = identities.spared_records(users[records.owners()], records.data)
+    _erase_from_items(source, claim, identities, distinct(records.data["id"][~spared]))
 
-    merges = identities.standing_merges()
+    merges = identities.links[identities.standing_links()]
     linked = np.isin(users, merges["user"]) | np.isin(users, merges["into"])
-    touched, gone = [], {}
-    for at, (user, name) in enumerate(zip(users.tolist(), source.user_names(users), strict=True)):
-        kept_records = records[at][~covered[at]].tobytes()
-        kept_notes = write_notes(note for note in read_notes(notes[at]) if note.known > floors[at])
-        if (kept_records, kept_notes) != (logs[at], notes[at]):
-            claim.swap_prefix(f"{keys.records('user')}{user}", logs[at], kept_records)
+    kept, names, touched, gone = records.keep(spared).to_bytes(), source.user_names(users), [], {}
+    for at, (user, name) in enumerate(zip(users.tolist(), names, strict=True)):
+        kept_notes = write_notes(identities.spared_notes(user, read_notes(notes[at])))
+        if (kept[at], kept_notes) != (logs[at], notes[at]):
+            claim.swap_prefix(f"{keys.records('user')}{user}", logs[at], kept[at])
             claim.swap_prefix(f"{keys.notes('user')}{user}", notes[at], kept_notes)
             touched.append(user)
-        if name is not None and not (kept_records or kept_notes or linked[at]):
-            claim.drop_name(user, len(source.links))
+        if name is not None and not (kept[at] or kept_notes or linked[at]):
+            claim.drop_name(user, counters.planned_link_bytes)
             gone[user] = name
     claim.put_rows(LISTS, dict.fromkeys(gone, b""))
     claim.queue([(name, None) for name in gone.values()])
     claim.announce_rewritten("user", as_ids(touched))
-    if touched or gone:
-        _erase_dead_letters(source, list(gone.values()))
-        counters = source.store.counters()
-        claim.set(erased=counters.planned, queued_by_erasure=counters.queued + bool(gone))
+    letters = _erase_dead_letters(source, claim, dict(zip(names, identities.floors(users) / MICROS, strict=True)))
+    if touched or gone or letters:
+        claim.set(erasing=counters.planned, queued_by_erasure=counters.queued + bool(gone))
 
 
 def compact_logs(source: RedisSource, claim: Claim, key: Key, ids: Ids) -> None:
@@ -65,21 +67,25 @@ def compact_logs(source: RedisSource, claim: Claim, key: Key, ids: Ids) -> None:
     claim.announce_rewritten(key, as_ids(shrunk))
 
 
-def _erase_from_items(source: RedisSource, claim: Claim, items: Ids) -> None:
+def _erase_from_items(source: RedisSource, claim: Claim, identities: Identities, items: Ids) -> None:
     prefix = source.store.keys.records("item")
     for first in range(0, len(items), LOGS_PER_WRITE):
         chunk = items[first : first + LOGS_PER_WRITE]
         for item, log in zip(chunk.tolist(), source.logs(prefix, chunk), strict=True):
             records = np.frombuffer(log, RECORD)
-            kept = records.compress(known_times(records) > source.identities.floors(records["id"]))
+            kept = records.compress(identities.spared_records(records["id"], records))
             claim.swap_prefix(f"{prefix}{item}", log, kept.tobytes())
         claim.announce_rewritten("item", chunk)
         claim.flush()
 
 
-def _erase_dead_letters(source: RedisSource, names: list[str]) -> None:
-    redis, key = source.store.redis, source.store.keys.dead_letters
-    mentions = [b'"user":' + msgspec.json.encode(name) for name in names]
-    for letter in redis.lrange(key, 0, -1):
-        if any(mention in letter for mention in mentions):
-            redis.lrem(key, 0, letter)
+def _erase_dead_letters(source: RedisSource, claim: Claim, floors: dict[str | None, float]) -> int:
+    """Those kept in Redis, where there is no Kafka. Each is a valid event that the settings did not allow."""
+    erased = 0
+    for stored in source.store.redis.lrange(source.store.keys.dead_letters, 0, -1):
+        letter = msgspec.msgpack.decode(stored, type=DeadLetter)
+        event = decode_event(letter.value)
+        if min(event.time, letter.arrival) <= floors.get(getattr(event, "user", ""), -1):
+            claim.drop_dead_letter(stored)
+            erased += 1
+    return erased

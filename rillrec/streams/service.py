@@ -86,7 +86,7 @@ class Service:
         self._await("views", lambda: marked > store.counters().done and max(1, store.tasks_left()), progress)
         after = store.counters()
         self._await("lists", lambda: after.queued - store.counters().published, progress)
-        self._await("erasure", lambda: int(after.erased <= after.done and after.erased > store.counters().scrubbed))
+        self._await("erasure", lambda: after.erased - store.counters().scrubbed)
 
     def stop_waiting(self) -> None:
         self._closing = True

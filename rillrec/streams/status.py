@@ -56,14 +56,16 @@ def read_status(service: Service) -> Status:
         problems.append("No worker is running, so events and views wait. Start `rillrec up` or `rillrec worker`.")
     if not store.has_room():
         problems.append("Redis is out of memory, so no events are applied but erasures. Raise its maxmemory.")
-    if counters.view_error:
-        problems.append(f"A view failed ({counters.view_error}). The worker's log has the cause.")
     advice = [
         f"Retention deleted {int(count):,} events from {partition.decode()} before they were read."
         for partition, count in sorted(store.redis.hgetall(store.keys.gaps).items())
     ]
     if letters > 0:
         advice.append(f"{letters:,} events were rejected. `rillrec dead-letters` gives the reasons.")
+    if counters.view_error:
+        advice.append(
+            f"A view failed ({counters.view_error}); the worker's log has the cause. A retrain tries it again."
+        )
     if counters.retrain_error:
         advice.append(f"The last retrain failed: {counters.retrain_error}")
     if not (lag or dirty):

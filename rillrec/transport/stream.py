@@ -12,6 +12,8 @@ from rillrec.transport.base import BATCH_EVENTS, DeadLetter, Delivery, Parcel, P
 
 PARTITION = "input"
 RECENT_LISTS = 10
+BATCH_BYTES = 32 << 20
+PAGE = 8  # entries, each of which may be a whole request body
 BULK_EVENTS = 5000  # whoever sends this many at once usually has more
 
 
@@ -36,7 +38,12 @@ class StreamTransport:
         if not reply:
             return None
         entries = reply[0][1]
-        entries += self._redis.xrange(self._keys.input, b"(" + entries[0][0], before + BATCH_EVENTS, count=2000)
+        size, last = len(entries[0][1][b"events"]), before + BATCH_EVENTS
+        while size < BATCH_BYTES and (page := self._redis.xrange(self._keys.input, b"(" + entries[-1][0], last, PAGE)):
+            entries += page
+            size += sum(len(fields[b"events"]) for _, fields in page)
+            if len(page) < PAGE:  # the end, for now: chasing a steady sender would hold up what was read
+                break
         offsets = [entry_number(entry_id) for entry_id, _ in entries]
         values = [fields[b"events"] for _, fields in entries]
         arrivals = [float(fields[b"arrival"]) for _, fields in entries]

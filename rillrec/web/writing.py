@@ -50,7 +50,8 @@ def add_writing(routes: Routes, service: Service) -> None:
     def accept(body: bytes) -> tuple[Receipt, Positions]:
         arrival = time.time()
         events, rejections = decode_body(body, service.rules(), arrival)
-        positions = service.send(events, arrival) if events else {}
+        last_stamp = arrival + (len(events) + len(rejections)) * 1e-6  # so that no undated event is ahead of it
+        positions = service.send(events, last_stamp) if events else {}
         return Receipt(len(events), [Rejected(*rejection) for rejection in rejections]), positions
 
     @routes.post("/v1/events", body=Event | list[Event])

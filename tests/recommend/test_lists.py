@@ -75,6 +75,10 @@ def test_an_item_nobody_rated_is_found_by_content(service):
         (["sale=true"], "c"),
         (["code=007"], "a"),
         (["code=7"], "b"),
+        (["widths>40"], "c"),
+        (["widths<40"], "c"),
+        (["code=12345678901234567"], "c"),
+        (["code=12345678901234568"], ""),
         (["nothing=here"], ""),
     ],
 )
@@ -82,7 +86,7 @@ def test_conditions(service, where, expected):
     attributes = {
         "a": {"price": 9.5, "brand": "Acme", "sizes": ["S", "M"], "code": "007"},
         "b": {"price": "20", "brand": "ACME", "code": 7},
-        "c": {"price": 100, "brand": "Zed", "sale": True},
+        "c": {"price": 100, "brand": "Zed", "sale": True, "widths": [38, 44], "code": 12345678901234567},
         "d": {},
     }
     apply(service, [event("item", item=item, attributes=own) for item, own in attributes.items()], settle=False)

@@ -13,7 +13,19 @@ from rillrec.recommend.profile import profile
 from rillrec.recommend.requests import ProfileRequest, SimilarUsersRequest
 from rillrec.recommend.similar import similar_users
 from rillrec.settings import Settings
-from tests.support.services import apply, community, counts, event, everything, history, opened, rating, stored_bytes
+from rillrec.streams.refreshing import Refresher
+from tests.support.services import (
+    apply,
+    checked,
+    community,
+    counts,
+    event,
+    everything,
+    history,
+    opened,
+    rating,
+    stored_bytes,
+)
 
 SECRETS = [b"alice-secret", b"visitor-secret", b"zebra", b"quagga", b"okapi"]
 NOW = 1_750_000_000
@@ -94,6 +106,42 @@ def test_a_clock_that_runs_ahead_saves_no_event(service):
     apply(service, [rating("a", "x", time=time.time() + 3600)])
     apply(service, [{"type": "forget", "user": "a"}])
     assert history(service, "a") == {}
+
+
+@pytest.mark.parametrize("ahead", [-100, 30])
+@pytest.mark.parametrize("together", [True, False])
+def test_what_follows_a_forget_survives_it_whatever_the_senders_clock(service, ahead, together):
+    now = time.time() + ahead
+    sent = [
+        rating("bob", "own", time=now - 3),
+        rating("v", "old", time=now - 2),
+        event("merge", now - 1, user="w", into="v"),
+        event("forget", now, user="v"),
+        rating("v", "new", time=now + 1),
+        event("merge", now + 2, user="v", into="bob"),
+        rating("v", "delayed", time=now - 1),
+    ]
+    for batch in [sent] if together else [[each] for each in sent]:
+        apply(service, batch)
+    assert set(history(service, "bob")) == {"own", "new"}
+    assert set(service.store.redis.hvals(service.store.keys.user_names)) == {b"bob", b"v"}
+
+
+def test_a_second_forget_during_a_round_leaves_no_tag(embedded):
+    apply(embedded, [event("forget", 50, user="alice-secret"), *ALICE])
+    apply(embedded, [rating("alice-secret", "x", time=NOW)], settle=False)
+    Refresher(embedded.store).step()
+    apply(embedded, FORGET)
+    assert traces(embedded) == []
+
+
+def test_dead_letters_go_too(embedded):
+    with connected(Settings(data_dir=embedded.settings.data_dir, actions={"share": 1})) as other:
+        other.send(
+            checked(other, [event("action", user=user, item="x", action="share") for user in ("alice-secret", "b")])
+        )
+    apply(embedded, FORGET)
+    assert (traces(embedded), embedded.store.counters().dead_letters) == ([], 1)
 
 
 def test_erasure_works_while_redis_is_full(embedded):

@@ -33,6 +33,12 @@ def test_a_body_with_nothing_to_accept(api, body):
     assert isinstance(response.json()["detail"], str)
 
 
+def test_undated_events_after_a_forget_in_one_body_start_afresh(api):
+    forget, merge = {"type": "forget", "user": "v"}, {"type": "merge", "user": "v", "into": "bob"}
+    api.send([rating("bob", "i0"), rating("v", "i1"), forget, rating("v", "i2", time=None), merge])
+    assert [entry["item"] for entry in api.get("profile", user="bob")["history"]] == ["i2", "i0"]
+
+
 def test_the_next_list_reflects_an_event(api):
     top = api.recommend("u0")[0]
     api.send([{"type": "rating", "user": "u0", "item": top, "rating": 5}])

@@ -15,8 +15,11 @@ end
 -- Facts or links that arrived since the eraser looked keep the name. They have marked the user again.
 function own.DROP_NAME(user, links_seen)
   local newer_links = call('GETRANGE', prefix .. 'links', links_seen, -1)
-  if call('EXISTS', prefix .. 'user:' .. user, prefix .. 'user-notes:' .. user) == 0
-    and not string.find(newer_links, struct.pack('<i4', user), 1, true) then
+  for link = 1, #newer_links, 24 do
+    local first, second = struct.unpack('<i4i4', newer_links, link + 16)
+    if first == tonumber(user) or second == tonumber(user) then return end
+  end
+  if call('EXISTS', prefix .. 'user:' .. user, prefix .. 'user-notes:' .. user) == 0 then
     call('HDEL', prefix .. 'names:user', user)
   end
 end
@@ -37,6 +40,8 @@ if finished then
   call('HDEL', prefix .. 'task-leases', task)
   call('HDEL', prefix .. 'tasks', task)
   call('ZREM', prefix .. 'task-stages', task)
-  if call('EXISTS', prefix .. 'task-stages') == 0 then call('HSET', meta, 'done', whole(field('planned'))) end
+  if call('EXISTS', prefix .. 'task-stages') == 0 then
+    call('HSET', meta, 'done', whole(field('planned')), 'erased', whole(field('erasing')))
+  end
 end
 return 1
