@@ -10,9 +10,18 @@ import time
 from pathlib import Path
 
 from tests.support.kafka import Broker
-from tests.support.kafka_faults import FAULTS
+from tests.support.kafka_faults import FAULTS, redis_emptied, redis_loses_its_tail, redis_restarted
 from tests.support.kafka_rig import Rig, Verdict
 from tests.support.redis_server import RedisServer
+
+# These make rillrec publish every list again, or read every event again, which would repair what went wrong before.
+HIDING_EARLIER_HARM = (redis_restarted, redis_loses_its_tail, redis_emptied)
+
+
+def judge(rig: Rig) -> Verdict:
+    if (verdict := rig.verdict()) != Verdict():
+        print(verdict, rig.evidence, flush=True)
+    return verdict
 
 
 def soak(home: Path, events: int, faults: int, seed: int) -> Verdict:
@@ -27,22 +36,24 @@ def soak(home: Path, events: int, faults: int, seed: int) -> Verdict:
         rig.add_worker()
         rig.up("serve")
         rig.await_workers()
-        # Every kind comes up about as often. Nothing settles between them, so each strikes the last one's recovery.
+        # Every kind comes up about as often. Most strike while rillrec is still recovering from the one before.
         order = (FAULTS * faults)[:faults] if faults > len(FAULTS) else rig.random.sample(FAULTS, faults)
         rig.random.shuffle(order)
-        began = time.monotonic()
+        began, verdicts = time.monotonic(), []
         for number, fault in enumerate(order, 1):
+            if fault in HIDING_EARLIER_HARM:
+                verdicts.append(judge(rig))
             with rig.traffic(at_least=events * number // faults - len(rig.sent), pause=0.5):
                 fault(rig)
-            print(
-                f"{time.monotonic() - began:5.0f} s {len(rig.sent):>9,} events  {number:3} {fault.__name__}", flush=True
-            )
-        verdict = rig.verdict()
-        print(f"{len(rig.sent):,} events, {faults} faults, {len(rig.last_lists()):,} lists")
+            progress = f"{time.monotonic() - began:5.0f} s {len(rig.sent):>9,} events"
+            print(f"{progress}  {number:3} {fault.__name__}", flush=True)
+        verdicts.append(judge(rig))
+        verdict = Verdict(*map(sum, zip(*verdicts, strict=True)))
+        print(
+            f"{len(rig.sent):,} events, {faults} faults, {len(rig.last_lists()):,} lists, {len(verdicts)} comparisons"
+        )
         for name, count in verdict._asdict().items():
             print(f"{name.replace('_', ' '):18}{count:>8,}")
-        if verdict != Verdict():
-            print(rig.evidence)
         if "Traceback" in rig.log():
             print(rig.log())
     return verdict

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from rillrec.errors import RillrecError, Unavailable
-from rillrec.events import Rating
+from rillrec.events import Forget, Rating
 from rillrec.settings import Settings
 from rillrec.store.connection import Store
 from rillrec.streams.applying import Applier
@@ -61,6 +61,18 @@ def test_any_bootstrap_server_will_do(connect, broker):
     assert transport.behind(positions) == 30_000
     apply_all(store, transport, positions)
     assert store.counters().applied == 30_000
+
+
+def test_nothing_else_is_delivered_until_waiting_forgets_are_applied(connect, deployment):
+    store, transport = connect()
+    transport.send([*ratings(10), Forget(user="u0", time=2.0)], time.time())
+    first = eventually(lambda: transport.receive(0.1))
+    assert [parcel.topic for parcel in first.parcels] == [deployment.topic("users")]
+    assert transport.receive(0.5) is None
+    Applier(store, transport).apply(first)
+    assert {parcel.topic for parcel in eventually(lambda: transport.receive(0.1)).parcels} == {
+        deployment.topic("ratings")
+    }
 
 
 def test_a_stalled_publisher_cannot_write_after_its_successor(connect, deployment):
