@@ -261,7 +261,7 @@ def test_retraining_and_rolling_back(page, shop):
     visit(page, shop, "models")
     only_refusals(page, 409)
     press(page, "Retrain")
-    expect(card(page, "Versions").get_by_text("live", exact=True)).to_be_visible(timeout=5 * PATIENCE)
+    expect(card(page, "Versions").or_(page.locator(".advice"))).to_contain_text("Promoted", timeout=2 * PATIENCE)
     expect(card(page, "The blend")).to_contain_text(re.compile(r"sequence\d+%"))
     press(page, "Roll back")
     press(page.locator("dialog"), "Roll back")
