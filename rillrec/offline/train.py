@@ -10,7 +10,7 @@ from rillrec.models.memory import Facts, MemorySource
 from rillrec.models.registry import MODELS, fit_models, get_model
 from rillrec.models.rehearsal import newest_from
 from rillrec.models.source import Arrays
-from rillrec.offline.gate import FEWEST_QUERIES, Judgement, gate
+from rillrec.offline.gate import DEPTH, FEWEST_QUERIES, Judgement, gate
 from rillrec.settings import Settings
 
 GATE_SHARE, GATE_EVENTS = 0.04, 10_000  # the newest events, which the blend is not fitted to
@@ -60,7 +60,7 @@ def train(facts: Facts, settings: Settings, live: Mapping[str, Arrays], progress
 
 
 def _decide(judgement: Judgement, first: bool) -> tuple[bool, str]:
-    events = f"{judgement.queries:,} events that neither has seen"
+    events = f"{judgement.queries:,} events that neither has seen, by nDCG at {DEPTH}"
     if not judgement.enough:
         needed = f"{judgement.queries:,} new liked events, and it takes {FEWEST_QUERIES} by several users"
         return True, f"Promoted untested: too few events to judge by ({needed})."
