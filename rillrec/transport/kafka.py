@@ -108,8 +108,7 @@ class KafkaTransport:
         self._cluster.close(self._receiver.close, self._writer.close, self._lists.close)
 
     def _topic(self, name: str) -> Topic:
-        self._call(self._cluster.ends, [name])  # waits for a new topic's leaders
-        return self._cluster.topics[name]
+        return self._call(self._cluster.refresh)[name]
 
     def _letters(self, topic: Topic, newest: int | None = None) -> Iterator[tuple[int, DeadLetter]]:
         topic_id, _, offset = (self._store.redis.hget(self._store.keys.meta, RESENT) or b"").decode().partition(" ")

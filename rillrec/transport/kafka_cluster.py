@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import closing, suppress
 from typing import Any, TypeVar
 
@@ -24,7 +25,8 @@ T = TypeVar("T")
 
 WATCH_SECONDS = 0.5
 SILENCE_SECONDS = 5  # a broker that says nothing for this long is away
-CALL_SECONDS = 20  # long enough for a partition to get a new leader
+LEADER_SECONDS = 5
+CALL_SECONDS = 20  # long enough for a write to outlast an election
 EARLIEST, LATEST = -2, -1
 STOPPING = "rillrec is stopping"
 FAILURES = (KafkaError, OSError, NotImplementedError)
@@ -93,8 +95,28 @@ class Cluster:
             self.topics, self._unreadable = layout.topics, set(layout.errors)
             return self.topics
 
-    async def offsets(self, topics: Iterable[Topic], at: int, committed: bool = False) -> dict[TopicPartition, int]:
+    async def offsets(self, topics: Sequence[Topic], at: int, committed: bool = False) -> dict[TopicPartition, int]:
         """Where each partition begins or ends. With `committed`, it ends where the first open transaction begins."""
+        deadline = time.monotonic() + LEADER_SECONDS
+        while True:
+            try:
+                return await self._ask_leaders(topics, at, committed)
+            except KafkaError as error:  # a partition that is new, or is changing its leader
+                if not error.retriable or self.outage or time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.05)
+                leaders = {topic.id: topic.leaders for topic in (await self.refresh()).values()}
+                if not all(topic.id in leaders for topic in topics):
+                    raise
+                topics = [topic._replace(leaders=leaders[topic.id]) for topic in topics]
+
+    async def ends(self, names: Iterable[str], committed: bool = False) -> dict[str, int]:
+        """By the partitions' names in Redis."""
+        topics = await self.refresh()
+        ends = await self.offsets([topics[name] for name in names if name in topics], LATEST, committed)
+        return {topics[topic].partition_name(partition): end for (topic, partition), end in ends.items()}
+
+    async def _ask_leaders(self, topics: Iterable[Topic], at: int, committed: bool) -> dict[TopicPartition, int]:
         asked: dict[int, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
         for topic in topics:
             for partition, leader in enumerate(topic.leaders):
@@ -109,19 +131,6 @@ class Cluster:
                         raise for_code(code)(f"{name}:{partition}")
                     found[TopicPartition(name, partition)] = offset
         return found
-
-    async def ends(self, names: Iterable[str], committed: bool = False) -> dict[str, int]:
-        """By the partitions' names in Redis."""
-        for last_try in [False] * 20 + [True]:
-            topics = await self.refresh()
-            try:
-                ends = await self.offsets([topics[name] for name in names if name in topics], LATEST, committed)
-                break
-            except KafkaError as error:  # a partition that is new, or is changing its leader
-                if last_try or not error.retriable:
-                    raise
-                await asyncio.sleep(0.1)
-        return {topics[topic].partition_name(partition): end for (topic, partition), end in ends.items()}
 
     async def _guarded(self, work: Callable[..., Awaitable[T]], arguments: tuple[Any, ...], seconds: float) -> T:
         try:
