@@ -15,7 +15,7 @@ from benchmarks.workload import SHAPES, Workload, report, timed
 from tests.support.product import Product
 
 BY_SIZE = ("ingest", "serving", "freshness", "filters", "commands", "import", "client")
-SCRIPTS = ("kafka", "factors", "neighbours", "temporal", "wu_palmer")
+SCRIPTS = ("kafka", "factors", "neighbours", "temporal", "wu_palmer", "dashboard")
 
 
 @contextmanager

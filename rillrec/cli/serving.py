@@ -22,8 +22,8 @@ from rillrec.offline.compiling import compile_once
 from rillrec.offline.schedule import Retrains
 from rillrec.settings import Settings
 from rillrec.streams.processes import Connect, start_child, start_logging, stop_child
-from rillrec.streams.rehearsal import rehearse_requests
 from rillrec.streams.service import Service
+from rillrec.streams.warming import warm_requests
 from rillrec.web.guard import is_loopback
 from rillrec.web.monitor import Monitor
 
@@ -67,7 +67,7 @@ def _serve(
         create_app(service, monitor, retrains), log_config=None, access_log=False, lifespan="off", ws="none",
         proxy_headers=False, server_header=False, timeout_keep_alive=75, timeout_graceful_shutdown=3,
     )  # fmt: skip
-    rehearse_requests(service)
+    warm_requests(service)
     while with_worker and not service.store.workers() and time.monotonic() < deadline:
         time.sleep(0.02)
     gc.freeze()  # a full collection of the libraries' objects would stall a request for 100 ms

@@ -16,7 +16,7 @@ from rillrec.models.registry import ITEM_MEASURES, MODELS, USER_MEASURES
 from rillrec.recommend import requests
 from rillrec.settings import Settings
 from rillrec.streams.processes import start_child
-from rillrec.streams.rehearsal import made_up_source, rehearse_views
+from rillrec.streams.warming import made_up_source, warm_views
 
 
 def compile_once() -> None:
@@ -64,4 +64,4 @@ def _answer(trained: bool) -> None:
     for answer, request in asked:
         with suppress(RillrecError):  # not trained, not a predictor, or without WordNet
             answer(source, request)
-    rehearse_views(_defaults())
+    warm_views(_defaults())

@@ -70,7 +70,7 @@ class _Packer:
 
     @staticmethod
     def pack(command: str, *arguments: Any) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]
+        return [hiredis.pack_command((*command.split(), *arguments))]  # type: ignore[arg-type]
 
 
 class Store:

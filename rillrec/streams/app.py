@@ -23,9 +23,9 @@ from rillrec.streams.applying import Applier
 from rillrec.streams.planning import mark_if_settings_changed
 from rillrec.streams.processes import Connect
 from rillrec.streams.publishing import Publisher, scrub
-from rillrec.streams.rehearsal import made_up_source
 from rillrec.streams.service import Service
 from rillrec.streams.view_process import ViewProcess
+from rillrec.streams.warming import made_up_source
 
 log = logging.getLogger(__name__)
 

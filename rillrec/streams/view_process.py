@@ -11,7 +11,7 @@ from rillrec.errors import Unavailable
 from rillrec.store.connection import outages_explained
 from rillrec.streams.processes import BACKGROUND_NICENESS, SPAWN, Connect, become_child
 from rillrec.streams.refreshing import Refresher
-from rillrec.streams.rehearsal import rehearse_views
+from rillrec.streams.warming import warm_views
 
 TURN_SECONDS = 0.2
 
@@ -50,7 +50,7 @@ def _take_turn(connect: Connect) -> float:
     with outages_explained():
         if _refresher is None:
             store = _connections.enter_context(connect()).store
-            rehearse_views(store.settings)
+            warm_views(store.settings)
             _refresher = Refresher(store, sweeps=True)
         deadline = time.monotonic() + TURN_SECONDS
         while _refresher.step():
