@@ -30,6 +30,7 @@ LATELY_DECAY = 0.9
 HABIT_DECAY = 0.6  # for the traits that the user has been choosing
 TRENDING = 50  # candidates that are there for their trend alone
 SHORTLIST = 128
+SURE_TRENDING = 20  # always on it: where links are noise, the blend must be able to fall back on the trend
 FIRST_GUESS = (0.0, 0.8, 0.3, 0.4, 0.0, 1.0, 1.0)  # the weights of the evidence in choosing the shortlist
 FIRST_GUESS_TREND = 0.6
 GRADES = 255
@@ -51,7 +52,7 @@ def candidates(query: Query, source: Source, vectors: Array) -> Candidates | Non
     items, evidence, strength = _gather(entries, rows, *content, query.allowed, now.leaders, len(now.lift))
     if not len(items):
         return None
-    items, guesses, signals = _shortlist(items, evidence, now.lift)
+    items, guesses, signals = _shortlist(items, evidence, now.lift, now.leaders, query.allowed)
     idle = (now.clock - int(history[-1]["time"])) / MICROS if len(history) else 0.0
     _describe(items, entries, now.traits, vectors, len(history), idle, strength, signals)
     return Candidates(items, guesses, signals)
@@ -132,7 +133,7 @@ def _gather(
 
 
 @kernel
-def _shortlist(items: Ids, evidence: Array, lift: Array) -> tuple[Ids, Array, Array]:
+def _shortlist(items: Ids, evidence: Array, lift: Array, leaders: Ids, allowed: Array) -> tuple[Ids, Array, Array]:
     """Counting the guesses by grade finds the best without sorting. The last grade goes by the order of proposal."""
     guesses, top = np.empty(len(items), np.float32), 0.0
     for row in range(len(items)):
@@ -140,10 +141,16 @@ def _shortlist(items: Ids, evidence: Array, lift: Array) -> tuple[Ids, Array, Ar
         for kind in range(EVIDENCE):
             guess += FIRST_GUESS[kind] * evidence[row, kind]
         guesses[row], top = guess, max(top, guess)
+    sure_lift, wanted = np.inf, SURE_TRENDING
+    for item in leaders:
+        if allowed[item]:
+            sure_lift, wanted = lift[item], wanted - 1
+            if wanted == 0:
+                break
     grades, tally = np.empty(len(items), np.int32), np.zeros(GRADES + 1, np.int32)
     for row in range(len(items)):
         guesses[row] /= top
-        grades[row] = min(int(guesses[row] * GRADES), GRADES)
+        grades[row] = GRADES if lift[items[row]] > sure_lift else min(int(guesses[row] * GRADES), GRADES)
         tally[grades[row]] += 1
     length = min(SHORTLIST, len(items))
     least, spare = GRADES, length

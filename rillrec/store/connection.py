@@ -95,13 +95,13 @@ class Store:
         self._scripts = dict(_load_scripts())
         self._last_scale: Scale | None = None
 
-    def run(self, script: str, *args: Any) -> Any:
-        digest, text = self._scripts[script]
+    def run(self, script: str, *args: Any, on: Callable[..., Any] | None = None) -> Any:
+        (digest, text), execute = self._scripts[script], on or self.redis.execute_command
         try:
             try:
-                return self.redis.execute_command("EVALSHA", digest, 1, self.keys.meta, *args)
+                return execute("EVALSHA", digest, 1, self.keys.meta, *args)
             except NoScriptError:
-                return self.redis.execute_command("EVAL", text, 1, self.keys.meta, *args)
+                return execute("EVAL", text, 1, self.keys.meta, *args)
         except ResponseError as error:
             if str(error).startswith("STALE"):
                 raise Stale(str(error).removeprefix("STALE ").split(" script: ")[0]) from None
@@ -209,6 +209,23 @@ class Store:
         if known is not None or low is not None or high is not None:
             known = known or Scale()
             self.set_scale(Scale(known.low if low is None else low, known.high if high is None else high))
+
+
+class Line:
+    """One thread's own connection. A command through the pool costs three times as much."""
+
+    def __init__(self, store: Store) -> None:
+        pool = store.redis.connection_pool
+        self._connection = pool.connection_class(**pool.connection_kwargs)
+        self._connection.register_connect_callback(self._opened)
+        self.openings = 0
+
+    def ask(self, *command: Any) -> Any:
+        self._connection.send_command(*command, check_health=False)
+        return self._connection.read_response()
+
+    def _opened(self, _: object) -> None:
+        self.openings += 1
 
 
 def parse_scale(text: bytes | None) -> Scale | None:

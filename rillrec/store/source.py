@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import redis
 
 from rillrec.events import Scale
 from rillrec.facts.history import ENTRY
@@ -12,7 +13,7 @@ from rillrec.facts.records import RECORD, Key, digest, hashes_of
 from rillrec.facts.rows import Array, Ids, Rows, as_ids
 from rillrec.models.source import Source, Table
 from rillrec.models.tables import HISTORY, OTHER, RATERS, attributed, resolved
-from rillrec.store.connection import Store, parse_scale
+from rillrec.store.connection import Line, Store, parse_scale
 from rillrec.store.messages import Change
 from rillrec.store.versions import load_arrays
 
@@ -39,19 +40,35 @@ class RedisSource(Source):
         self.world = b"unknown"
         self.links = b""
         self._revision = 0
+        self._line = Line(store)
+        self._unchanged: tuple[Any, ...] = ()
+        self._early: dict[str, bytes] = {}  # logs that came with a user's number
         self._user_numbers: dict[str, int] = {}
 
     def sync(self) -> None:
-        """Call before each request or task: one round trip."""
+        """Call before each request or task: one round trip, or two after a change."""
+        self._early = {}
+        glance = "HMGET", self.store.keys.meta, "dataset", "revision", "marked", "done"
+        try:
+            state = self._line.ask(*glance)
+        except redis.ConnectionError:  # closed while idle. Only here is it safe to go on with a new connection
+            state = self._line.ask(*glance)
+        if (self._line.openings, *state[:2]) == self._unchanged:  # the same connection, so the same server
+            self.lagging = (state[2] or b"0") != (state[3] or b"0")
+            return
+        self._catch_up()
+        self._unchanged = self._line.openings, self.world[40:], b"%d" % self._revision if self._revision else None
+
+    def _catch_up(self) -> None:
         known = self.world, self._revision, self.count("user"), self.count("item"), len(self.links)
-        reply = self.store.run("sync", *known)
+        reply = self.store.run("sync", *known, on=self._line.ask)
         if isinstance(reply, int):
             self.lagging = bool(reply)
             return
         lagging, world, revision, version, scale, changes, users, items, item_names, links = reply
         if not world:
             self.store.open()
-            self.sync()
+            self._catch_up()
             return
         # Whatever can fail comes first, so that a failure leaves this source as it was.
         renewed = world != self.world
@@ -75,11 +92,13 @@ class RedisSource(Source):
     def logs(self, prefix: str, ids: Ids) -> list[bytes]:
         if not len(ids):
             return []
-        return [log or b"" for log in self.store.redis.execute_command("MGET", *[f"{prefix}{n}" for n in ids.tolist()])]
+        keys = [f"{prefix}{number}" for number in ids.tolist()]
+        if len(keys) == 1 and keys[0] in self._early:
+            return [self._early[keys[0]]]
+        return [log or b"" for log in self._line.ask("MGET", *keys)]
 
     def stored(self, table: Table, ids: Ids) -> list[bytes]:
-        found = self.store.redis.execute_command("HMGET", self.store.keys.view(table.name), *ids.tolist())
-        return [row or b"" for row in found]
+        return [row or b"" for row in self._line.ask("HMGET", self.store.keys.view(table.name), *ids.tolist())]
 
     def records(self, key: Key, ids: Ids) -> Rows:
         logs = Rows.of_bytes(self.logs(self.store.keys.records(key), ids), RECORD)
@@ -95,10 +114,13 @@ class RedisSource(Source):
 
     def user_number(self, name: str) -> int | None:
         if (number := self._user_numbers.get(name)) is None:
-            found = self.store.redis.hget(self.store.keys.user_numbers, digest(name))
+            found, *logs = self.store.run("find_user", digest(name), on=self._line.ask)
             if found is None or int(found) >= self.count("user"):
                 return None
-            number = int(found)
+            number, keys = int(found), self.store.keys
+            self._early = dict(
+                zip((f"{keys.records('user')}{number}", f"{keys.notes('user')}{number}"), logs, strict=False)
+            )
             if len(self._user_numbers) > MOST_CACHED_USERS:
                 self._user_numbers.clear()
             self._user_numbers[name] = number
