@@ -45,7 +45,6 @@ class Counters(msgspec.Struct):
     replayed_letters: int = 0
     sent: int = 0  # events written to the Redis Stream
     applied: int = 0
-    applied_at: int = 0  # microseconds
     freshness: float = 0  # seconds from arrival to commit, of the oldest event in the last batch
     marked: int = 0  # keys marked dirty; `planned` of them are in rounds, and `done` in finished rounds
     planned: int = 0

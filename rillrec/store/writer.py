@@ -14,6 +14,8 @@ from rillrec.store.messages import Change, Marks, distinct, pack
 
 MOST_CACHED_IDS = 2_000_000
 APPENDS_PER_SCRIPT = 5000
+# How long the next round of views waits for the next batch: after one with a backlog behind it, and after a large one.
+BACKLOG_MICROS, BULK_MICROS, BULK_EVENTS = 3_000_000, 300_000, 5000
 
 
 class Move(NamedTuple):
@@ -62,7 +64,7 @@ class FactWriter:
                 "events": len(events),
                 "rejected": rejected,
                 "freshness": f"{waited:.6f}",
-                "catching_up": int(catching_up),
+                "views_wait": BACKLOG_MICROS if catching_up else BULK_MICROS * (len(events) >= BULK_EVENTS),
             }
             self._write(batch, header)
         except Stale:

@@ -14,7 +14,6 @@ PARTITION = "input"
 RECENT_LISTS = 10
 BATCH_BYTES = 32 << 20
 PAGE = 8  # entries, each of which may be a whole request body
-BULK_EVENTS = 5000  # whoever sends this many at once usually has more
 
 
 class StreamTransport:
@@ -49,7 +48,7 @@ class StreamTransport:
         arrivals = [float(fields[b"arrival"]) for _, fields in entries]
         self._position = offsets[-1]
         move = Move(PARTITION, str(before or ""), str(self._position))
-        more = self._position - before >= BULK_EVENTS
+        more = self._position - before >= BATCH_EVENTS // 10 and self.ends()[PARTITION] > self._position
         return Delivery([Parcel(PARTITION, 0, offsets, values, arrivals, arrays=True)], [move], more)
 
     def rewind(self) -> None:

@@ -7,9 +7,7 @@ if #waiting == 0 then
   local marked = field('marked')
   if marked == field('done') and not (sweep and field('swept') < marked) then return false end
   -- Rows computed in the middle of a backlog would be out of date at once, and facts come first.
-  if field('catching_up') == 1 and now - field('applied_at') < 250000 and now - field('planned_at') < 10000000 then
-    return 0
-  end
+  if now < field('views_wait_until') and now - field('planned_at') < 30000000 then return 0 end
   waiting = {'plan', '0'}
 end
 for at = 1, #waiting, 2 do

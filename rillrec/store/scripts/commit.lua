@@ -35,7 +35,7 @@ if batch.dirty > 0 then
 end
 call('HINCRBY', meta, 'applied', batch.events)
 if batch.rejected > 0 then call('HINCRBY', meta, 'dead_letters', batch.rejected) end
-call('HSET', meta, 'applied_at', whole(micros()), 'freshness', batch.freshness, 'catching_up', batch.catching_up)
+call('HSET', meta, 'freshness', batch.freshness, 'views_wait_until', whole(micros() + batch.views_wait))
 
 -- 4. Move the offsets. The Redis Stream keeps nothing that has been applied.
 for _, move in ipairs(batch.moves) do
