@@ -11,6 +11,7 @@ RUN pip install --no-cache-dir --constraint /tmp/source/constraints.txt /tmp/sou
 ENV NUMBA_CACHE_DIR=/home/rillrec/.cache/numba PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /home/rillrec
+RUN rillrec prepare
 EXPOSE 8740
 ENTRYPOINT ["rillrec"]
 CMD ["--help"]

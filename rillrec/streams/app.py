@@ -34,15 +34,17 @@ HEARTBEAT_SECONDS = 2
 RETRY_SECONDS = 0.25
 
 
+class _NoBroker(BootStrategy):
+    enable_kafka = False
+    enable_web = False
+
+    def tables(self) -> list[Any]:
+        return []
+
+
 class _ChannelsOnly(faust.App):
+    BootStrategy = _NoBroker
     logger = logging.getLogger("faust")
-
-    class BootStrategy(BootStrategy):
-        enable_kafka = False
-        enable_web = False
-
-        def tables(self) -> list[Any]:
-            return []
 
     async def _wait_for_table_recovery_completed(self) -> bool:
         return False
