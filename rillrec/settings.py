@@ -137,5 +137,9 @@ def load_settings(**flags: Any) -> Settings:
         raise RillrecError(str(error)) from None
     except ValidationError as error:
         first = error.errors(include_input=False)[0]  # the input may be a secret
-        reason = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        reason = (
+            "there is no such setting"
+            if first["type"] == "extra_forbidden"
+            else first["msg"].removeprefix("Value error, ")
+        )
         raise RillrecError(f"setting {'.'.join(map(str, first['loc']))}: {reason}") from None

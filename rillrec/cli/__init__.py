@@ -30,7 +30,8 @@ for command in COMMANDS:
 def main() -> None:
     # Processes are the unit of parallel work here, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that whatever a command started is stopped
+    for signum in (signal.SIGINT, signal.SIGTERM):  # so that whatever a command started is stopped
+        signal.signal(signum, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="rillrec")

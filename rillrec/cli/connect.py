@@ -16,12 +16,14 @@ from rillrec.transport.stream import StreamTransport
 
 
 @contextmanager
-def connected(settings: Settings | None = None, url: str | None = None, helps: bool = True) -> Iterator[Service]:
+def connected(
+    settings: Settings | None = None, url: str | None = None, helps: bool = True, timeout: float = 60
+) -> Iterator[Service]:
     """A child process is given its parent's Redis `url`. With `helps`, waiting needs no worker."""
     settings = settings or load_settings()
     _check(settings)
     with outages_explained(), ExitStack() as stack:
-        store = stack.enter_context(closing(Store(url or stack.enter_context(redis_url(settings)), settings)))
+        store = stack.enter_context(closing(Store(url or stack.enter_context(redis_url(settings)), settings, timeout)))
         store.open()
         transport = stack.enter_context(closing(_transport(store)))
         yield stack.enter_context(closing(Service(store, transport, helps)))

@@ -25,7 +25,7 @@ from rillrec.streams.processes import Connect, start_child, start_logging, stop_
 from rillrec.streams.service import Service
 from rillrec.streams.warming import warm_requests
 from rillrec.web.guard import is_loopback
-from rillrec.web.monitor import Monitor
+from rillrec.web.monitor import HUNG_SECONDS, Monitor
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def run_server(settings: Settings, with_worker: bool) -> None:
         stack.enter_context(wordnet_in_background())
         compile_once()
         url = stack.enter_context(redis_url(settings))
-        service = stack.enter_context(connected(settings, url, helps=False))
+        service = stack.enter_context(connected(settings, url, helps=False, timeout=HUNG_SECONDS))
         shortcuts, monitor = stack.enter_context(offered(settings)), Monitor(service)
         retrains = stack.enter_context(closing(Retrains(service.store, partial(connected, settings, url))))
         if with_worker:

@@ -70,7 +70,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     def learned(self, source: Source) -> Arrays:
         if not (arrays := source.learned.get(self.name)):
-            raise NotReady(f"{self.name} has not been trained yet: run `rillrec retrain`")
+            raise NotReady(f"{self.name} is not trained in the live version: run `rillrec retrain`")
         return arrays
 
     @classmethod

@@ -20,7 +20,7 @@ CHUNK = 1000
 def export_lines(source: RedisSource) -> Iterator[bytes]:
     """NDJSON. Links come first, so that an import cut short never holds what a forget erased."""
     encode = msgspec.json.Encoder().encode_lines
-    if scale := source.store.stored_scale():
+    if scale := source.store.covering_scale():
         yield encode([{"type": "scale", "min": scale.low, "max": scale.high}])
     yield encode(_links(source))
     for ids in _chunks(source.count("item")):

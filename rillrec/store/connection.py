@@ -143,6 +143,11 @@ class Store:
         self._last_scale = scale or self._last_scale
         return scale
 
+    def covering_scale(self) -> Scale | None:
+        """The scale, widened to hold any ratings from before it was narrowed."""
+        bounds = [*(self.stored_scale() or ()), *map(float, self.redis.zrange(self.keys.extremes, 0, -1))]
+        return Scale(min(bounds), max(bounds)) if bounds else None
+
     def scale(self) -> Scale:
         return self.stored_scale() or self._last_scale or Scale()
 

@@ -15,6 +15,7 @@ class Keys:
         self.user_names = f"{prefix}names:user"  # hash: number -> id
         self.user_numbers = f"{prefix}numbers:user"  # hash: digest -> number; all that outlives an erasure
         self.user_digests = f"{prefix}digests:user"  # string: the digests, in the order of their numbers
+        self.extremes = f"{prefix}extremes"  # sorted set: the least and greatest rating ever stored
         self.actions = f"{prefix}actions"  # set: the names behind records' labels
 
         # Views, and the round of tasks that keeps them current

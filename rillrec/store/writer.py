@@ -56,11 +56,13 @@ class FactWriter:
         self._world = self._world or self._store.open()
         try:
             batch = encode_batch(events, arrivals, self._intern)
+            ratings = batch.records["value"][batch.records["kind"] == RATING]
             header = {
                 "moves": moves,
                 "actions": batch.actions,
                 # From the first rating on the scale is part of the data.
-                "scale": format_scale(scale) if (batch.records["kind"] == RATING).any() else "",
+                "scale": format_scale(scale) if len(ratings) else "",
+                "extremes": [str(ratings.min()), str(ratings.max())] if len(ratings) else [],
                 "events": len(events),
                 "rejected": rejected,
                 "freshness": f"{waited:.6f}",

@@ -1,28 +1,30 @@
 """Watches the services from a thread, so that requests fail at once while one hangs."""
 
-import time
+import redis
 
 from rillrec.errors import Unavailable
 from rillrec.streams.service import Service
 from rillrec.streams.status import STALL_SECONDS, StallWatch, Status, read_status
 
-HUNG_SECONDS = 3
+HUNG_SECONDS = 4
 
 
 class Monitor:
     def __init__(self, service: Service) -> None:
         self._service, self._stalls = service, StallWatch()
-        self._asked_at: float | None = None
+        self._hung = False
 
     def ping(self) -> None:
-        self._asked_at = time.monotonic()
+        hung = False
         try:
             self._service.store.redis.ping()
-        finally:  # a refusal reaches requests as quickly as it reaches us
-            self._asked_at = None
+        except redis.TimeoutError:  # a refusal reaches requests as quickly as it reaches us
+            hung = True
+        finally:
+            self._hung = hung
 
     def require_redis(self) -> None:
-        if (asked := self._asked_at) is not None and time.monotonic() - asked > HUNG_SECONDS:
+        if self._hung:
             raise Unavailable("Redis is not answering")
 
     def status(self) -> Status:

@@ -13,6 +13,7 @@ from rillrec.facts.records import RECORD
 from rillrec.models.memory import MemorySource
 from rillrec.models.popularity import activity
 from rillrec.models.tables import HISTORY, ITEM_TAGS, LISTINGS, RATERS
+from rillrec.offline.export import export_lines
 from rillrec.store import source as redis_source
 from rillrec.store.connection import Stale
 from rillrec.store.messages import Marks
@@ -217,6 +218,12 @@ def test_the_scale_is_stored_and_settings_correct_it(shared_redis):
         pass
     with opened(shared_redis, namespace="scaled") as service:
         assert (service.store.stored_scale(), service.source.row(HISTORY, 0)["liked"]) == (Scale(0, 1), 1)
+
+
+def test_an_export_after_the_scale_was_narrowed_still_holds_every_rating(service):
+    apply(service, [rating("a", "x", 2), rating("a", "y", 4.7)])
+    service.store.set_scale(Scale(1, 3))
+    assert next(export_lines(service.source)) == b'{"type":"scale","min":1.0,"max":4.7}\n'
 
 
 def test_a_store_of_another_format_is_refused(service):

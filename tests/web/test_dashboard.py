@@ -257,7 +257,7 @@ def test_a_user_is_shown_edited_and_erased(page, shop):
 
 def test_retraining_and_rolling_back(page, shop):
     visit(page, shop, "try", user="u1", model="svdpp")
-    expect(card(page, "Recommended")).to_contain_text("has not been trained yet")
+    expect(card(page, "Recommended")).to_contain_text("is not trained in the live version")
     visit(page, shop, "models")
     only_refusals(page, 409)
     press(page, "Retrain")

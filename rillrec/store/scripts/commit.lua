@@ -26,6 +26,8 @@ local change, marks, links = ARGV[at], ARGV[at + 1], ARGV[at + 2]
 if #links > 0 then call('APPEND', prefix .. 'links', links) end
 for number = at + 3, #ARGV, 2 do call('HSET', names, ARGV[number], ARGV[number + 1]) end
 for _, action in ipairs(batch.actions) do call('SADD', prefix .. 'actions', action) end
+for _, rating in ipairs(batch.extremes) do call('ZADD', prefix .. 'extremes', rating, rating) end
+call('ZREMRANGEBYRANK', prefix .. 'extremes', 1, -2)
 if batch.scale ~= '' then call('HSETNX', meta, 'scale', batch.scale) end
 
 -- 3. Tell readers and the view agent.
