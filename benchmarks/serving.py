@@ -41,7 +41,9 @@ def filtered(product, workload):
     product.send([{"type": "item", "item": f"i{n}", "attributes": {"brand": n % 1000, "price": n % 97}} for n in items])
     product.settle(full=True)
     http, users = Connection(product.port), workload.active_users(1000)
-    for options in ("", "", "&where=brand%3D7", "&where=price%3C50", "&cap=brand:1"):
+    for user in users:  # so that every row below finds the same cache
+        http.call(f"/v1/recommendations?user={user}")
+    for options in ("", "&where=brand%3D7", "&where=price%3C50", "&cap=brand:1"):
         times = [timed(http.call, f"/v1/recommendations?user={user}{options}") for user in users]
         report(f"auto {options.replace('%3D', '=').replace('%3C', '<')[1:] or 'unfiltered'}", milliseconds(times))
 
@@ -57,7 +59,7 @@ def every_model(product, folder):
 
 def heavy_keys(product, workload):
     """A user with a million events, and an item with a million raters."""
-    http, users = Connection(product.port), workload.active_users(300)
+    http, users = Connection(product.port), workload.active_users(60)
 
     def after_an_event(user, item):
         product.send([{"type": "action", "user": user, "item": item, "action": "view"}])
@@ -70,8 +72,9 @@ def heavy_keys(product, workload):
     )
     product.send([view | {"user": f"once{n}", "item": "i0", "time": 1e9 + n} for n in range(1_000_000)], wait=False)
     product.settle()
+    http = Connection(product.port)  # the last one has idled out
     report("the same, with both", milliseconds([after_an_event(user, "i0") for user in users]))
-    report("the heavy user's own", milliseconds([after_an_event("bot", "i0") for _ in range(100)]))
+    report("the heavy user's own", milliseconds([after_an_event("bot", "i0") for _ in range(30)]))
 
 
 def _load(port, paths):
