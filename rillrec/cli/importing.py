@@ -95,7 +95,12 @@ def import_files(
                         service().store.set_scale(plan.scale)
                     service().send(batch)
         if plan.accepted and not dry_run:
+            from rillrec.cli.settling import WORTH_A_PROCESS, settle_apart
+
             with progress() as say:
+                if plan.accepted >= WORTH_A_PROCESS:
+                    say("Settling views")
+                    settle_apart(service())
                 service().settle(progress=lambda what, left: say(f"Settling {what}"))
     print_json(_summary(plan, dry_run)) if json else print("\n".join(map(plain, _in_words(plan, dry_run))))
     if not plan.accepted:

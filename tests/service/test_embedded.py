@@ -13,6 +13,7 @@ import pytest
 import redis
 
 from rillrec.cli.connect import connected
+from rillrec.cli.settling import settle_apart
 from rillrec.errors import RillrecError
 from rillrec.settings import Settings
 from rillrec.store.embedded import EmbeddedRedis
@@ -48,6 +49,14 @@ def test_a_deep_folder_with_awkward_characters(tmp_path):
         apply(service, [rating("a", "x")])
     with connected(settings) as service:
         assert history(service, "a") == {"x": 5}
+
+
+def test_child_processes_settle_a_backlog(tmp_path):
+    with connected(Settings(data_dir=tmp_path)) as service:
+        apply(service, community(), settle=False)
+        settle_apart(service)
+        counters = service.store.counters()
+        assert (counters.ratings, counters.done, counters.published) == (320, counters.marked, counters.queued)
 
 
 def test_eviction_is_refused(tmp_path):
