@@ -7,12 +7,10 @@ from rillrec.errors import RillrecError
 from rillrec.models.memory import Facts
 from rillrec.offline.train import train
 from rillrec.store.connection import Stale
-from rillrec.store.leases import Hold, Lease, renewing
+from rillrec.store.leases import RETRAIN_LEASE, Hold, Lease, renewing
 from rillrec.store.messages import Marks
 from rillrec.store.versions import Version, add_version
 from rillrec.streams.service import Service
-
-RETRAIN_LEASE = "retrain"
 
 
 def retrain(service: Service, progress: Callable[[str], None] = lambda _: None) -> Version:

@@ -8,7 +8,7 @@ from multiprocessing.process import BaseProcess
 
 from rillrec.errors import RillrecError
 from rillrec.store.connection import Store, outages_explained
-from rillrec.store.leases import Lease
+from rillrec.store.leases import RETRAIN_LEASE, Lease
 from rillrec.store.versions import list_versions
 from rillrec.streams.processes import BACKGROUND_NICENESS, Connect, start_child, stop_child
 
@@ -24,7 +24,7 @@ class Retrains:
 
     def running(self) -> bool:
         """Here or anywhere else."""
-        return (self._child is not None and self._child.is_alive()) or Lease(self._store, "retrain").is_held()
+        return (self._child is not None and self._child.is_alive()) or Lease(self._store, RETRAIN_LEASE).is_held()
 
     def start(self) -> bool:
         """False if one is running already."""

@@ -11,6 +11,7 @@ import redis
 from rillrec.store.connection import Stale, Store
 
 LEASE_MICROS = 4_000_000
+RETRAIN_LEASE = "retrain"
 
 
 class Hold(IntEnum):
